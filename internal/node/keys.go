@@ -1,0 +1,170 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Key is a key's name and, once measured, the memory that it takes.
+type Key struct {
+	Name  string
+	Bytes int64
+}
+
+// TotalBytes adds up the keys' sizes.
+func TotalBytes(keys []Key) (total int64) {
+	for _, k := range keys {
+		total += k.Bytes
+	}
+	return total
+}
+
+func keysNamed(reply any) []Key {
+	names := array(reply)
+	keys := make([]Key, len(names))
+	for i, name := range names {
+		keys[i].Name = str(name)
+	}
+	return keys
+}
+
+// ListKeys names up to limit keys in each slot.
+func (c *Conn) ListKeys(ctx context.Context, slots []slot.Slot, limit int) ([][]Key, error) {
+	commands := make([]command, len(slots))
+	for i, s := range slots {
+		commands[i] = command{"CLUSTER", "GETKEYSINSLOT", int(s), limit}
+	}
+	replies, err := c.sendAll(ctx, commands)
+	if err != nil {
+		return nil, err
+	}
+	lists := make([][]Key, len(slots))
+	for i, reply := range replies {
+		lists[i] = keysNamed(reply.Val())
+	}
+	return lists, nil
+}
+
+// Cursor is a position in a scan, which starts and ends at zero.
+type Cursor uint64
+
+// Scan names about count more keys of the database.
+func (c *Conn) Scan(ctx context.Context, from Cursor, count int) ([]Key, Cursor, error) {
+	ctx, cancel := withDeadline(ctx)
+	defer cancel()
+	names, next, err := c.client.Scan(ctx, uint64(from), "", int64(count)).Result()
+	keys := make([]Key, len(names))
+	for i, name := range names {
+		keys[i].Name = name
+	}
+	return keys, Cursor(next), c.blame(err)
+}
+
+// Access is how a node is asked about a key.
+type Access bool
+
+// A node answers for a slot that it is importing only after ASKING.
+const (
+	AsOwner    Access = false
+	AsImporter Access = true
+)
+
+// sendPerKey is send for commands that name one key each.
+func (c *Conn) sendPerKey(ctx context.Context, access Access, commands []command) ([]*redis.Cmd, error) {
+	if access == AsOwner {
+		return c.send(ctx, commands)
+	}
+	asked := make([]command, 0, 2*len(commands))
+	for _, args := range commands {
+		asked = append(asked, command{"ASKING"}, args)
+	}
+	replies, err := c.send(ctx, asked)
+	for i := range len(replies) / 2 {
+		replies[i] = replies[2*i+1]
+	}
+	return replies[:len(replies)/2], err
+}
+
+// AllElements makes Measure exact, at a cost that grows with the collection.
+const AllElements = 0
+
+// Measure fills in the size of each key, or 0 if it has gone. The size of a collection is
+// extrapolated from that many of its elements.
+func (c *Conn) Measure(ctx context.Context, access Access, keys []Key, elements int) error {
+	commands := make([]command, len(keys))
+	for i, k := range keys {
+		commands[i] = command{"MEMORY", "USAGE", k.Name, "SAMPLES", elements}
+	}
+	replies, err := c.sendPerKey(ctx, access, commands)
+	for i, reply := range replies {
+		if reply.Err() != nil && !isMissing(reply.Err()) {
+			return c.blame(reply.Err())
+		}
+		keys[i].Bytes = integer(reply.Val())
+	}
+	return err
+}
+
+// Transfer is where and how MIGRATE sends keys.
+type Transfer struct {
+	To      topology.Addr // as the source reaches it
+	Timeout time.Duration // for each read or write that the source makes
+	Replace bool
+	copy    bool
+}
+
+// Migrate sends each batch, all of one slot, with its own MIGRATE in one round trip. It returns
+// each one's outcome; where that is an error, any of the batch's keys may have moved.
+func (c *Conn) Migrate(ctx context.Context, t Transfer, batches [][]Key) ([]error, error) {
+	commands := make([]command, len(batches))
+	for i, batch := range batches {
+		commands[i] = c.migrateCommand(t, batch)
+	}
+	// The source's timeout must fire first, or ctl would give up on a transfer that is going well.
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(2*len(batches))*t.Timeout+c.pool.ConnectTimeout)
+	defer cancel()
+	replies, err := c.send(ctx, commands)
+	outcomes := make([]error, len(replies))
+	for i, reply := range replies {
+		outcomes[i] = c.blame(reply.Err())
+	}
+	return outcomes, err
+}
+
+func (c *Conn) migrateCommand(t Transfer, batch []Key) command {
+	const mostOptions = 12
+	args := make(command, 0, mostOptions+len(batch))
+	args = append(args, "MIGRATE", t.To.Host, t.To.Port, "", int(c.db), max(t.Timeout.Milliseconds(), 1))
+	if t.Replace {
+		args = append(args, "REPLACE")
+	}
+	if t.copy {
+		args = append(args, "COPY")
+	}
+	if user := c.pool.User; user != "" {
+		args = append(args, "AUTH2", user, c.pool.Password)
+	} else if c.pool.Password != "" {
+		args = append(args, "AUTH2", "default", c.pool.Password) // unlike AUTH, also suits a target with no password
+	}
+	args = append(args, "KEYS")
+	for _, k := range batch {
+		args = append(args, k.Name)
+	}
+	return args
+}
+
+// Rehearse proves that the node can reach a target, log in and restore, without changing either.
+// It offers a copy of key, whose slot the target must neither own nor import, and expects MOVED.
+func (c *Conn) Rehearse(ctx context.Context, t Transfer, key Key) error {
+	t.copy = true
+	outcomes, err := c.Migrate(ctx, t, [][]Key{{key}})
+	if err != nil || replyIs(outcomes[0], "MOVED") {
+		return err
+	}
+	return outcomes[0]
+}

@@ -1,0 +1,70 @@
+package node
+
+import (
+	"context"
+
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// SlotState is an argument of CLUSTER SETSLOT.
+type SlotState string
+
+// The states.
+const (
+	Importing SlotState = "IMPORTING"
+	Migrating SlotState = "MIGRATING"
+	OwnedBy   SlotState = "NODE"
+	Stable    SlotState = "STABLE"
+)
+
+func setSlot(s slot.Slot, state SlotState, peer topology.NodeID) command {
+	if state == Stable {
+		return command{"CLUSTER", "SETSLOT", int(s), string(state)}
+	}
+	return command{"CLUSTER", "SETSLOT", int(s), string(state), string(peer)}
+}
+
+// SetSlots sends one step for many slots in one round trip, so that the server rewrites its
+// nodes.conf once for all of them.
+func (c *Conn) SetSlots(ctx context.Context, slots []slot.Slot, state SlotState, peer topology.NodeID) error {
+	commands := make([]command, len(slots))
+	for i, s := range slots {
+		commands[i] = setSlot(s, state, peer)
+	}
+	_, err := c.sendAll(ctx, commands)
+	return err
+}
+
+func withSlots(subcommand string, slots slot.Set) command {
+	args := command{"CLUSTER", subcommand}
+	for s := range slots.Each() {
+		args = append(args, int(s))
+	}
+	return args
+}
+
+// AddSlots makes the node claim slots that have no owner in its view.
+func (c *Conn) AddSlots(ctx context.Context, slots slot.Set) error {
+	if slots.Empty() {
+		return nil
+	}
+	return c.do(ctx, withSlots("ADDSLOTS", slots)...).Err()
+}
+
+// DelSlots makes the node forget who owns the slots. It keeps any keys that it has in them.
+func (c *Conn) DelSlots(ctx context.Context, slots slot.Set) error {
+	if slots.Empty() {
+		return nil
+	}
+	return c.do(ctx, withSlots("DELSLOTS", slots)...).Err()
+}
+
+// BumpEpoch gives the node the highest epoch it knows of, so that its claims win.
+func (c *Conn) BumpEpoch(ctx context.Context) error { return c.do(ctx, "CLUSTER", "BUMPEPOCH").Err() }
+
+// AwaitWrites returns once the node accepts writes. A primary that is handing over to its
+// replica holds writes but answers reads, so this is how to tell that its answers still count.
+func (c *Conn) AwaitWrites(ctx context.Context) error {
+	return c.do(ctx, "MIGRATE", "", 0, "", 0, 1, "KEYS").Err() // no keys, so it dials nothing
+}

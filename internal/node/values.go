@@ -1,0 +1,127 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Value is a key's contents as DUMP gives them. The zero Value stands for a missing key.
+type Value struct {
+	Payload string
+	TTL     time.Duration // 0 for a key that does not expire
+}
+
+// Exists reports whether the key was there.
+func (v Value) Exists() bool { return v.Payload != "" }
+
+// Dump reads the keys' values.
+func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, error) {
+	commands := make([]command, 0, 2*len(keys))
+	for _, k := range keys {
+		commands = append(commands, command{"DUMP", k.Name}, command{"PTTL", k.Name})
+	}
+	replies, err := c.sendPerKey(ctx, access, commands)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]Value, len(keys))
+	for i := range keys {
+		dump, ttl := replies[2*i], replies[2*i+1]
+		if isMissing(dump.Err()) || isMissing(ttl.Err()) {
+			continue
+		}
+		if err := errors.Join(dump.Err(), ttl.Err()); err != nil {
+			return nil, c.blame(err)
+		}
+		const noExpiry, gone = -1, -2
+		switch ms := integer(ttl.Val()); ms {
+		case gone:
+		case noExpiry:
+			values[i] = Value{Payload: str(dump.Val())}
+		default:
+			values[i] = Value{str(dump.Val()), time.Duration(max(ms, 1)) * time.Millisecond}
+		}
+	}
+	return values, nil
+}
+
+// Restore writes values under the keys' names, and returns each one's outcome.
+func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace bool) ([]error, error) {
+	commands := make([]command, len(keys))
+	for i, k := range keys {
+		commands[i] = command{"RESTORE", k.Name, values[i].TTL.Milliseconds(), values[i].Payload}
+		if replace {
+			commands[i] = append(commands[i], "REPLACE")
+		}
+	}
+	replies, err := c.send(ctx, commands)
+	outcomes := make([]error, len(replies))
+	for i, reply := range replies {
+		outcomes[i] = c.blame(reply.Err())
+	}
+	return outcomes, err
+}
+
+// DeleteStrays removes keys from a slot that the node is importing.
+func (c *Conn) DeleteStrays(ctx context.Context, keys []Key) error {
+	commands := make([]command, len(keys))
+	for i, k := range keys {
+		commands[i] = command{"UNLINK", k.Name}
+	}
+	replies, err := c.sendPerKey(ctx, AsImporter, commands)
+	for _, reply := range replies {
+		if reply.Err() != nil {
+			return c.blame(reply.Err())
+		}
+	}
+	return err
+}
+
+// ErrChanged is returned by DeleteIf when a client wrote to one of the keys meanwhile.
+var ErrChanged = errors.New("a key changed while it was being read")
+
+// DeleteIf reads the keys and removes those that choose returns, unless a client changes any of
+// them in between. In a cluster the keys must share a slot.
+func (c *Conn) DeleteIf(ctx context.Context, access Access, keys []Key, choose func([]Value) ([]Key, error)) error {
+	socket := c.client.Conn()
+	defer func() { _ = socket.Close() }()
+	run := func(commands ...command) error {
+		ctx, cancel := withDeadline(ctx)
+		defer cancel()
+		pipe := socket.Pipeline()
+		if access == AsImporter {
+			pipe.Do(ctx, "ASKING") // lasts for one command, or one transaction
+		}
+		for _, args := range commands {
+			pipe.Do(ctx, args...)
+		}
+		_, err := pipe.Exec(ctx)
+		if errors.Is(err, redis.Nil) {
+			return ErrChanged
+		}
+		return c.blame(err)
+	}
+	if err := run(withKeys("WATCH", keys)); err != nil {
+		return err
+	}
+	values, err := c.Dump(ctx, access, keys)
+	var doomed []Key
+	if err == nil {
+		doomed, err = choose(values)
+	}
+	if err != nil || len(doomed) == 0 {
+		return errors.Join(err, run(command{"UNWATCH"}))
+	}
+	return run(command{"MULTI"}, withKeys("UNLINK", doomed), command{"EXEC"})
+}
+
+func withKeys(name string, keys []Key) command {
+	args := command{name}
+	for _, k := range keys {
+		args = append(args, k.Name)
+	}
+	return args
+}

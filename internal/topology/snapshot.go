@@ -1,0 +1,207 @@
+package topology
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/slot"
+)
+
+// FaultKind is why a node gave no view.
+type FaultKind int
+
+// The kinds of fault.
+const (
+	Down      FaultKind = iota // the connection failed, or the node has no address
+	Frozen                     // no reply in time
+	Loading                    // it is reading its data from disk
+	LockedOut                  // it refused the credentials, or its certificate is not trusted
+	Replaced                   // something else answers at its address
+)
+
+// Fault is why a node gave no view, with the detail as a sentence about the node.
+type Fault struct {
+	Kind   FaultKind
+	Detail string
+}
+
+// Node is a member as it describes itself or, when it has a Fault, as its peers describe it.
+type Node struct {
+	Member
+	Dial  Addr   // where ctl reaches it
+	IP    string // what Dial resolved to
+	View  *View  // nil with a Fault, and in an offline snapshot
+	Fault *Fault
+	Facts
+}
+
+// Live reports whether the node answered or, offline, is not flagged as failing.
+func (n *Node) Live() bool { return n.Fault == nil }
+
+// InSync reports whether n is a live replica that follows its primary's writes.
+func (n *Node) InSync() bool { return n.Live() && n.IsReplica() && n.Replication.LinkUp }
+
+// Foreign is the slots in which n holds keys without being their owner.
+func (n *Node) Foreign() slot.Set { return slot.KeysOf(n.SlotKeys).Minus(n.Slots) }
+
+// KeysIn counts the keys that n holds in the slots.
+func (n *Node) KeysIn(slots slot.Set) (keys int64) {
+	for s := range slots.Each() {
+		keys += n.SlotKeys[s]
+	}
+	return keys
+}
+
+func (n *Node) String() string {
+	if n.Addr.Known() {
+		return n.Addr.String()
+	}
+	return n.ID.Short()
+}
+
+// IDs lists the nodes' ids.
+func IDs(nodes []*Node) []NodeID {
+	ids := make([]NodeID, len(nodes))
+	for i, n := range nodes {
+		ids[i] = n.ID
+	}
+	return ids
+}
+
+// Snapshot is every node's account of itself at about one moment.
+type Snapshot struct {
+	Nodes   []*Node // ordered by address
+	Offline bool    // made from a saved listing, so without views or facts
+	// Handshakes are the addresses that some member is still trying to meet.
+	Handshakes []Addr
+	byID       map[NodeID]*Node
+}
+
+// NewSnapshot orders and indexes the nodes.
+func NewSnapshot(nodes []*Node) *Snapshot {
+	s := &Snapshot{Nodes: slices.Clone(nodes), byID: make(map[NodeID]*Node, len(nodes))}
+	slices.SortFunc(s.Nodes, func(a, b *Node) int { return cmp.Or(a.Addr.Compare(b.Addr), cmp.Compare(a.ID, b.ID)) })
+	for _, n := range nodes {
+		s.byID[n.ID] = n
+	}
+	return s
+}
+
+// Node finds a node by id, or is nil.
+func (s *Snapshot) Node(id NodeID) *Node { return s.byID[id] }
+
+// Name is how messages refer to id, which may be unknown to the snapshot.
+func (s *Snapshot) Name(id NodeID) string {
+	if n := s.byID[id]; n != nil {
+		return n.String()
+	}
+	return id.Short()
+}
+
+// Where lists the nodes for which keep is true.
+func (s *Snapshot) Where(keep func(*Node) bool) []*Node {
+	var nodes []*Node
+	for _, n := range s.Nodes {
+		if keep(n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// Live lists the nodes that answered.
+func (s *Snapshot) Live() []*Node { return s.Where((*Node).Live) }
+
+// Primaries lists the primaries, dead ones included.
+func (s *Snapshot) Primaries() []*Node { return s.Where((*Node).IsPrimary) }
+
+// LivePrimaries lists the primaries that answered.
+func (s *Snapshot) LivePrimaries() []*Node {
+	return s.Where(func(n *Node) bool { return n.IsPrimary() && n.Live() })
+}
+
+// Owners lists the primaries that have slots, dead ones included.
+func (s *Snapshot) Owners() []*Node {
+	return s.Where(func(n *Node) bool { return n.IsPrimary() && !n.Slots.Empty() })
+}
+
+// ReplicasOf lists a primary's replicas, dead ones included.
+func (s *Snapshot) ReplicasOf(id NodeID) []*Node {
+	return s.Where(func(n *Node) bool { return n.IsReplica() && n.Primary == id })
+}
+
+// PrimaryOf is the primary of id's shard, which is id itself unless it is a replica. It may be nil.
+func (s *Snapshot) PrimaryOf(id NodeID) *Node {
+	n := s.byID[id]
+	for hops := 0; n != nil && n.IsReplica() && hops < len(s.Nodes); hops++ {
+		n = s.byID[n.Primary] // for a moment after a failover, a replica can follow a replica
+	}
+	if n == nil || !n.IsPrimary() {
+		return nil
+	}
+	return n
+}
+
+// OwnerOf is the primary that has the slot, or nil.
+func (s *Snapshot) OwnerOf(x slot.Slot) *Node {
+	for _, n := range s.Nodes {
+		if n.IsPrimary() && n.Slots.Has(x) {
+			return n
+		}
+	}
+	return nil
+}
+
+// Uncovered is the slots that no primary has.
+func (s *Snapshot) Uncovered() slot.Set {
+	var owned []slot.Set
+	for _, n := range s.Owners() {
+		owned = append(owned, n.Slots)
+	}
+	return slot.All().Minus(slot.Set{}.Union(owned...))
+}
+
+// Open is the slots that some primary has marked as migrating or importing.
+func (s *Snapshot) Open() slot.Set {
+	var marked []slot.Set
+	for _, n := range s.Primaries() {
+		marked = append(marked, n.Marked())
+	}
+	return slot.Set{}.Union(marked...)
+}
+
+// Jobs lists each unfinished atomic migration once, though both of its ends report it.
+func (s *Snapshot) Jobs() []Job {
+	var jobs []Job
+	for _, n := range s.LivePrimaries() {
+		for _, job := range n.Jobs {
+			i := slices.IndexFunc(jobs, func(j Job) bool { return j.ID == job.ID })
+			if i < 0 {
+				jobs = append(jobs, job)
+			} else if job.State == JobRetrying {
+				jobs[i] = job
+			}
+		}
+	}
+	return jobs
+}
+
+// NodeTimeout is the shortest cluster-node-timeout of any live node.
+func (s *Snapshot) NodeTimeout() time.Duration {
+	var timeouts []time.Duration
+	for _, n := range s.Live() {
+		timeouts = append(timeouts, n.Settings.NodeTimeout())
+	}
+	if len(timeouts) == 0 {
+		return Settings{}.NodeTimeout()
+	}
+	return slices.Min(timeouts)
+}
+
+// Suspected reports whether some live node has lost touch with id.
+func (s *Snapshot) Suspected(id NodeID) bool {
+	return slices.ContainsFunc(s.Nodes, func(n *Node) bool {
+		return n.View != nil && n.View.Knows(id) && n.View.Member(id).Failing()
+	})
+}
