@@ -77,9 +77,11 @@ func (c *Cluster) startingPoints(w *walk) (targets []target, isFirst bool) {
 		}
 		return targets, true
 	}
-	for _, n := range c.last.Live() {
+	for _, n := range c.last.Where(func(n *topology.Node) bool { return n.Dial.Known() }) {
 		w.members[n.ID] = true
-		targets = append(targets, target{n.Dial, n.Hostname})
+		if t := (target{n.Dial, n.Hostname}); !slices.Contains(targets, t) {
+			targets = append(targets, t)
+		}
 	}
 	return targets, false
 }

@@ -85,9 +85,23 @@ func readJob(d topology.Dialect, f map[string]any) topology.Job {
 	return job
 }
 
-// MayImport reports whether the named user could feed this Valkey node an atomic migration.
+// AdmitsAnonymous reports whether the node serves a client that does not log in.
+func (c *Conn) AdmitsAnonymous(ctx context.Context) bool {
+	if c.pool.User == "" && c.pool.Password == "" {
+		return true
+	}
+	options := c.pool.Options
+	options.User, options.Password, options.ClientName = "", "", ""
+	anonymous := NewPool(options)
+	defer anonymous.Close()
+	_, err := anonymous.At(c.addr, c.hostname).Ping(ctx)
+	return err == nil
+}
+
+// MayImport reports whether the named user, or the default one, could feed this Valkey node an atomic migration.
 // Where the server will not say, the answer is yes, and a job that fails tells otherwise.
 func (c *Conn) MayImport(ctx context.Context, user string) bool {
+	user = cmp.Or(user, "default")
 	replies, _ := c.send(ctx, []command{
 		{"ACL", "DRYRUN", user, "CLUSTER", "SYNCSLOTS", "ACK"},
 		{"ACL", "DRYRUN", user, "SET", "key", "value"},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -97,6 +98,19 @@ func (c *Conn) Ping(ctx context.Context) (time.Duration, error) {
 	start := time.Now()
 	err := c.do(ctx, "PING").Err()
 	return time.Since(start), err
+}
+
+// Delay is the least that a round trip to the node takes.
+func (c *Conn) Delay(ctx context.Context) time.Duration {
+	var delays []time.Duration
+	for range 3 {
+		delay, err := c.Ping(ctx)
+		if err != nil {
+			return 0 // the request that follows reports the error
+		}
+		delays = append(delays, delay)
+	}
+	return slices.Min(delays)
 }
 
 // command is a request as the client library takes it.

@@ -102,6 +102,8 @@ func IsPassing(err error) bool {
 		"MOVED", "ASK ", "READONLY", "UNBLOCKED", "REDIRECT", "ERR Please use SETSLOT only with",
 		"ERR I'm not the owner", "ERR I'm already the owner", "ERR Target node is not a", "ERR Can't assign hashslot",
 		"ERR I don't know about node", "ERR Unknown node",
+		// What it says while an atomic migration, or the cleaning up after one, is still going on.
+		"ERR Slot ", "ERR another ASM task", "ERR I am already migrating", "ERR There is a pending trim", "ERR trim",
 	)
 }
 

@@ -44,8 +44,9 @@ func (in info) part(name, part string) int64 {
 
 func (in info) vitals() topology.Vitals {
 	v := topology.Vitals{
-		Server: topology.Server{Flavor: topology.Redis, Version: in["redis_version"]},
-		Keys:   topology.Keyspace{},
+		Server:    topology.Server{Flavor: topology.Redis, Version: in["redis_version"]},
+		Clustered: in["cluster_enabled"] == "1",
+		Keys:      topology.Keyspace{},
 		Memory: topology.Memory{
 			Used:    in.int("used_memory") - in.int("mem_not_counted_for_evict"),
 			Data:    max(in.int("used_memory")-in.int("used_memory_startup"), 0),
@@ -59,6 +60,7 @@ func (in info) vitals() topology.Vitals {
 			IsPrimary: in["role"] == "master",
 			Offset:    cmp.Or(in.int("slave_repl_offset"), in.int("master_repl_offset")),
 			LinkUp:    in["master_link_status"] == "up",
+			Syncing:   in["master_sync_in_progress"] == "1",
 		},
 	}
 	if version, ok := in["valkey_version"]; ok {

@@ -125,8 +125,7 @@ func (c *Conn) Migrate(ctx context.Context, t Transfer, batches [][]Key) ([]erro
 	for i, batch := range batches {
 		commands[i] = c.migrateCommand(t, batch)
 	}
-	// The source's timeout must fire first, or ctl would give up on a transfer that is going well.
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(2*len(batches))*t.Timeout+c.pool.ConnectTimeout)
+	ctx, cancel := c.outlasting(ctx, t, len(batches))
 	defer cancel()
 	replies, err := c.send(ctx, commands)
 	outcomes := make([]error, len(replies))
@@ -156,6 +155,19 @@ func (c *Conn) migrateCommand(t Transfer, batch []Key) command {
 		args = append(args, k.Name)
 	}
 	return args
+}
+
+// MigrateOne sends one key, and reports whether the node still had it.
+func (c *Conn) MigrateOne(ctx context.Context, t Transfer, key Key) (moved bool, err error) {
+	ctx, cancel := c.outlasting(ctx, t, 1)
+	defer cancel()
+	status, err := c.do(ctx, c.migrateCommand(t, []Key{key})...).Text()
+	return status == "OK", err
+}
+
+// outlasting lets the source's timeouts fire first, or ctl would give up on a transfer that is going well.
+func (c *Conn) outlasting(ctx context.Context, t Transfer, calls int) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, time.Duration(2*calls)*t.Timeout+c.pool.ConnectTimeout)
 }
 
 // Rehearse proves that the node can reach a target, log in and restore, without changing either.

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,7 +15,7 @@ import (
 var settingsRead = []topology.Setting{
 	topology.NodeTimeout, topology.FullCoverage, topology.ReplicaMigration, topology.AnnounceIP,
 	topology.MaxBulkLen, topology.QueryBufferLimit, topology.TLSCluster, topology.TLSPort, topology.PlainPort,
-	topology.PrimaryUser, topology.PrimaryAuth,
+	topology.Databases, topology.PrimaryUser, topology.PrimaryAuth,
 }
 
 // Status is a node's view and vitals at one moment.
@@ -154,13 +153,4 @@ func readLibraries(reply *redis.Cmd) map[string]string {
 		libraries[str(library["library_name"])] = fmt.Sprintf("%x", sha256.Sum256([]byte(str(library["library_code"]))))
 	}
 	return libraries
-}
-
-// payloadVersion reads the trailer of a dump: two bytes of version, then eight of checksum.
-func payloadVersion(payload string) int {
-	const trailer = 10
-	if len(payload) < trailer {
-		return 0
-	}
-	return int(binary.LittleEndian.Uint16([]byte(payload[len(payload)-trailer:])))
 }

@@ -69,10 +69,8 @@ func (p *Pool) conn(key connKey, hostname string) *Conn {
 	if c == nil {
 		c = newConn(p, key, hostname)
 		p.conns[key] = c
-		select {
-		case <-p.closed:
+		if p.IsClosed() {
 			_ = c.client.Close()
-		default:
 		}
 	}
 	return c
@@ -80,6 +78,16 @@ func (p *Pool) conn(key connKey, hostname string) *Conn {
 
 // Closed is closed when the pool is.
 func (p *Pool) Closed() <-chan struct{} { return p.closed }
+
+// IsClosed reports whether Close has been called.
+func (p *Pool) IsClosed() bool {
+	select {
+	case <-p.closed:
+		return true
+	default:
+		return false
+	}
+}
 
 // Close ends every connection, interrupting requests in flight. Call it once.
 func (p *Pool) Close() {

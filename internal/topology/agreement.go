@@ -33,7 +33,7 @@ func gapBetween(observer, subject *Node, ignore slot.Set) string {
 	switch {
 	case observer == subject:
 		return ""
-	case !observer.View.Knows(subject.ID) || belief.Has(FlagNoAddr) || belief.Has(FlagSuspected):
+	case !observer.View.Sees(subject):
 		return "cannot see"
 	case belief.IsPrimary() != subject.IsPrimary() || belief.Primary != subject.Primary:
 		return "has not learned the role of"

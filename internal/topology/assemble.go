@@ -71,7 +71,7 @@ func Assemble(answered []*Node, faultAt func(*Member) *Fault) *Snapshot {
 // first MEET, and keeps an old one after a restart elsewhere.
 func (n *Node) adoptPeersAddress(answered []*Node) {
 	for _, peer := range answered {
-		if m := peer.View.Member(n.ID); peer != n && m != nil && m.Connected && !m.Failing() && m.Addr.Known() {
+		if m := peer.View.Member(n.ID); peer != n && m != nil && m.Answering && !m.Has(FlagHandshake) && m.Addr.Known() {
 			n.Addr = m.Addr
 			return
 		}

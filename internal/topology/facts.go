@@ -2,6 +2,7 @@ package topology
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -45,6 +46,7 @@ func (f *Facts) Allowed(c Check) bool { return !slices.Contains(f.Denied, c) }
 // Vitals is the part of Facts that INFO gives.
 type Vitals struct {
 	Server      Server
+	Clustered   bool
 	Keys        Keyspace
 	Memory      Memory
 	Replication Replication
@@ -105,11 +107,23 @@ func (m Memory) Limit() int64 {
 	return m.System
 }
 
+// Percent is how full a node may get.
+type Percent int64
+
+// RoomBelow is the bytes that fit before the node is that full. It is negative past that.
+func (m Memory) RoomBelow(full Percent) int64 {
+	if m.Limit() == 0 {
+		return math.MaxInt64
+	}
+	return m.Limit()/100*int64(full) - m.Used
+}
+
 // Replication is a node's position in its shard's stream of writes.
 type Replication struct {
 	IsPrimary bool
 	Offset    int64
 	LinkUp    bool // on a replica
+	Syncing   bool // on a replica: it is receiving its primary's data
 	Online    int  // on a primary: the replicas that follow the stream
 }
 
@@ -125,6 +139,7 @@ const (
 	EvictionPolicy   Setting = "maxmemory-policy"
 	MaxBulkLen       Setting = "proto-max-bulk-len"
 	QueryBufferLimit Setting = "client-query-buffer-limit"
+	Databases        Setting = "cluster-databases"
 	TLSCluster       Setting = "tls-cluster"
 	TLSPort          Setting = "tls-port"
 	PlainPort        Setting = "port"

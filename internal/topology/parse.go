@@ -97,7 +97,8 @@ func parseMember(fields []string) (*Member, error) {
 		}
 		m.Epoch = Epoch(n)
 	}
-	if m.Connected = fields[7] == "connected"; !m.Connected && fields[7] != "disconnected" {
+	m.Answering = fields[7] == "connected" && fields[4] == "0"
+	if fields[7] != "connected" && fields[7] != "disconnected" {
 		return nil, fmt.Errorf("link state %.48q is neither connected nor disconnected", fields[7])
 	}
 	return m, m.parseSlots(fields[fixedFields:])

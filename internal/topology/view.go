@@ -46,7 +46,7 @@ type Member struct {
 	Flags     []Flag
 	Primary   NodeID // of a replica
 	Epoch     Epoch
-	Connected bool
+	Answering bool // the observer has a link to it, and no ping outstanding
 	Slots     slot.Set
 	// A node shows these marks only on its own line.
 	Migrating, Importing map[slot.Slot]NodeID
@@ -86,6 +86,12 @@ func (v *View) Me() *Member { return v.byID[v.Self] }
 func (v *View) Knows(id NodeID) bool {
 	m := v.byID[id]
 	return m != nil && !m.Has(FlagHandshake)
+}
+
+// Sees reports whether the observer knows n and where it is, and has not lost touch with it.
+func (v *View) Sees(n *Node) bool {
+	m := v.byID[n.ID]
+	return v.Knows(n.ID) && (m.Answering || (!m.Failing() && m.Addr == n.Addr))
 }
 
 // SlotsOf is the slots that the observer credits to id.

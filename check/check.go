@@ -1,0 +1,120 @@
+// Package check says what is wrong with a cluster. It never writes.
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/placement"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Options is how to check.
+type Options struct {
+	Strict bool          // warnings fail too
+	Wait   time.Duration // keep looking until the cluster passes
+	Zones  placement.Zones
+}
+
+// Report is the outcome of a check.
+type Report struct {
+	Snapshot *topology.Snapshot `json:"-"`
+	Status   health.Severity    `json:"status"`
+	Findings health.Findings    `json:"findings"`
+	Skipped  []topology.Check   `json:"skipped,omitempty"`
+}
+
+// Passes reports whether the check exits 0.
+func (r Report) Passes(o Options) bool {
+	return r.Status == health.OK || (r.Status == health.Warning && !o.Strict)
+}
+
+// Judge completes a snapshot's findings with those on placement.
+func Judge(snap *topology.Snapshot, findings health.Findings, o Options) (Report, error) {
+	if err := o.Zones.Apply(snap); err != nil {
+		return Report{}, err
+	}
+	for _, risk := range placement.Risks(placement.ShardsOf(snap)) {
+		findings = append(findings, riskFinding(risk))
+	}
+	r := Report{Snapshot: snap, Status: findings.Status(), Findings: findings.Sorted()}
+	for _, n := range snap.Nodes {
+		r.Skipped = append(r.Skipped, n.Denied...)
+	}
+	slices.Sort(r.Skipped)
+	r.Skipped = slices.Compact(r.Skipped)
+	return r, nil
+}
+
+func riskFinding(r placement.Risk) health.Finding {
+	code := health.HostRisk
+	if r.Level == placement.Zone {
+		code = health.ZoneRisk
+	}
+	if r.Whole {
+		if code == health.HostRisk {
+			code = health.SingleHost
+		}
+		return health.New(code, topology.IDs(r.Primaries), slot.Set{}, fmt.Sprintf("the whole cluster depends on %s", r.Domain),
+			fmt.Sprintf("add replicas in another %s: ctl add-node NEW ADDR --replica", r.Level))
+	}
+	var losses []string
+	var slots slot.Set
+	nodes := r.Shards
+	if len(r.Shards) > 0 {
+		losses = append(losses, "every copy of the shard of "+text.List(r.Shards))
+	}
+	for _, n := range r.Shards {
+		slots = slots.Union(n.Slots)
+	}
+	if r.Excess > 0 {
+		losses, nodes = append(losses, fmt.Sprintf("the majority that failovers need (it has %s)", text.Count(len(r.Primaries), "primary"))), r.Primaries
+	}
+	return health.New(code, topology.IDs(nodes), slots, fmt.Sprintf("losing %s would lose %s", r.Domain, strings.Join(losses, ", and ")),
+		"ctl fix ADDR --placement")
+}
+
+// Run checks a live cluster, until it passes or the wait is over.
+func Run(ctx context.Context, c *discover.Cluster, o Options, waiting func(string)) (report Report, err error) {
+	errFailing := errors.New("failing")
+	outcome := discover.Poll(ctx, o.Wait, func() error {
+		switch report, err = once(ctx, c, o); {
+		case failure.KindOf(err) == failure.Unreachable:
+			waiting(err.Error())
+			return errFailing
+		case err == nil && !report.Passes(o):
+			waiting(report.Findings[0].Message)
+			return errFailing
+		}
+		return nil
+	})
+	if !errors.Is(outcome, errFailing) {
+		err = cmp.Or(outcome, err)
+	}
+	return report, err
+}
+
+func once(ctx context.Context, c *discover.Cluster, o Options) (Report, error) {
+	snap, findings, err := c.Diagnose(ctx, discover.Full)
+	if err != nil {
+		return Report{}, err
+	}
+	if len(findings.With(health.OpenSlot, health.RunningMigration)) > 0 {
+		// A user who may not list clients gets the findings without this explanation.
+		if holder, _ := c.Holder(ctx, snap.LivePrimaries()); holder != "" {
+			findings = append(findings, health.New(health.RunInProgress, nil, slot.Set{},
+				fmt.Sprintf("%s is changing the cluster, and its open slots will close by themselves", holder), "ctl check ADDR --wait 10m"))
+		}
+	}
+	return Judge(snap, findings, o)
+}

@@ -1,0 +1,126 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctl/ctl/internal/addnode"
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/rebalance"
+)
+
+type addNodeFlags struct {
+	addnode.Options
+	moves     moveFlags
+	rebalance bool
+	wait      time.Duration
+}
+
+func (a *app) addNodeCommand() *cobra.Command {
+	var f addNodeFlags
+	command := &cobra.Command{
+		Use:   "add-node NEW ADDR",
+		Short: "Join a node, as a primary or a replica",
+		Long: `Join an empty node to the cluster. A primary gets the cluster's function
+libraries. A replica goes to the primary that needs one most, on another host.
+It returns when every member knows the node and it is ready.`,
+		Example: `  ctl add-node 10.0.0.4:6379 10.0.0.1:6379 --rebalance
+  ctl add-node 10.0.0.5:6379 10.0.0.1:6379 --replica`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error { return a.addNode(command.Context(), args, &f) },
+	}
+	command.Flags().BoolVar(&f.Replica, "replica", false, "join as a replica")
+	command.Flags().StringVar(&f.ReplicaOf, "replica-of", "", "join as a replica of `NODE`")
+	command.Flags().BoolVar(&f.rebalance, "rebalance", false, "then give every primary, this one included, an even share")
+	f.moves.register(command)
+	waitFlag(command, &f.wait)
+	a.zoneFlag(command)
+	a.changeFlags(command)
+	return command
+}
+
+func (a *app) addNode(ctx context.Context, args []string, f *addNodeFlags) error {
+	f.Replica = f.Replica || a.command.Flags().Changed("replica-of")
+	if f.Replica && f.rebalance {
+		return usagef("a replica takes no slots, so there is nothing to rebalance").Next("leave out --rebalance")
+	}
+	cluster, snap, n, err := a.meet(ctx, args, &f.moves)
+	if err != nil {
+		return err
+	}
+	steps, err := addnode.Plan(snap, n, f.Options)
+	if err != nil {
+		return err
+	}
+	balance := rebalanceFlags{moveFlags: f.moves, metric: plan.BySlots}
+	balance.Weights, balance.Threshold = []rebalance.Weight{{Node: string(n.ID), Value: 1}}, defaultThreshold
+	joined := withNode(snap, n)
+	if f.rebalance && len(steps) > 0 {
+		preview, err := balance.Plan(joined, slot.Set{})
+		if err != nil {
+			return err
+		}
+		a.ui.Preview(joined, preview.Plan)
+	}
+	if ok, err := a.confirmSteps(ctx, joined, steps); !ok && (len(steps) > 0 || !f.rebalance || err != nil) {
+		return err
+	}
+	if !a.simulate {
+		if err := addnode.Run(ctx, a.admin(cluster, f.wait), snap, n, f.Options, steps); err != nil {
+			return stepsStopped(err)
+		}
+		a.ui.Record(struct {
+			Node topology.NodeID `json:"node"`
+		}{n.ID})
+		a.ui.Done("%s is a member, with id %s.", n, n.ID)
+		a.redisCLILine("[OK] New node added correctly.")
+	}
+	if !f.rebalance {
+		return nil
+	}
+	a.yes = a.yes || len(steps) > 0 // the moves were shown with the steps
+	rest := suggest("rebalance", "--weight", string(n.ID)+"=1", "--threshold", "0")
+	return afterChanges(len(steps) > 0, a.rebalance(ctx, cluster, &balance, rest))
+}
+
+// meet reads the cluster and the new node, which may be a member already.
+func (a *app) meet(ctx context.Context, args []string, m *moveFlags) (*discover.Cluster, *topology.Snapshot, *topology.Node, error) {
+	addr, _, err := a.address(args[1:], 0)
+	if err = cmp.Or(err, m.validate()); err != nil {
+		return nil, nil, nil, err
+	}
+	seed, err := topology.ParseSeed(args[0])
+	if err != nil {
+		return nil, nil, nil, usagef("%w", err).Next("write the new node as host:port")
+	}
+	cluster, err := a.connect(ctx, addr, toChange, seed)
+	if err == nil {
+		err = a.redisCLICheck(ctx, cluster)
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	nodes, err := a.examine(ctx, cluster, []topology.Addr{seed.Addr})
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	snap, err := cluster.Snapshot(ctx, discover.Full)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	n := nodes[0]
+	if member := snap.Node(n.ID); member != nil && member.Live() {
+		n = member
+	}
+	return cluster, snap, n, a.zones.Apply(withNode(snap, n))
+}
+
+func withNode(snap *topology.Snapshot, n *topology.Node) *topology.Snapshot {
+	return topology.NewSnapshot(append(snap.Where(func(other *topology.Node) bool { return other.ID != n.ID }), n))
+}

@@ -1,0 +1,105 @@
+package cmd
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// word is a flag with its value, or a positional argument.
+type word struct {
+	flag     string // without dashes; "" for a positional argument
+	value    string
+	hasValue bool
+}
+
+func (w word) String() string {
+	dashes := "--"
+	if len(w.flag) == 1 {
+		dashes = "-"
+	}
+	if w.hasValue {
+		return dashes + w.flag + "=" + w.value
+	}
+	return dashes + w.flag
+}
+
+// arrange rewrites a command line into the form that cobra reads correctly: the verb, its flags,
+// then its arguments. Left alone, cobra would take the second weight of "--weight a=1 b=2" for
+// an argument, and the "-1" of "call ADDR LRANGE k 0 -1" for a flag.
+func (a *app) arrange(root *cobra.Command, args []string) ([]string, error) {
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		return args, nil
+	}
+	if i := slices.Index(args, "--cluster"); i >= 0 && !slices.Contains(args[:i], "--") {
+		return a.translate(root, args, i)
+	}
+	command, rest, err := root.Find(args)
+	if err != nil || command == root {
+		return append([]string{}, args...), nil //nolint:nilerr // cobra reports it, with suggestions
+	}
+	words, err := scan(rest, command.Name() == "call", func(name string) (bool, bool) { return takesValue(command, name) })
+	return assemble(command.Name(), words), err
+}
+
+func takesValue(command *cobra.Command, name string) (takes, known bool) {
+	f := command.Flag(canonical(name))
+	if len(name) == 1 {
+		f = command.InheritedFlags().ShorthandLookup(name)
+	}
+	return f != nil && f.NoOptDefVal == "", f != nil
+}
+
+// scan splits arguments into words. With isCall, what looks like an unknown flag after the first
+// two arguments belongs to the server's command.
+func scan(args []string, isCall bool, lookUp func(name string) (takesValue, known bool)) ([]word, error) {
+	var words []word
+	positionals := 0
+	for i := 0; i < len(args); i++ {
+		if args[i] == "--" {
+			for _, rest := range args[i+1:] {
+				words = append(words, word{value: rest})
+			}
+			break
+		}
+		name, value, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		if rest, attached := strings.CutPrefix(args[i], "-a"); attached && rest != "" && !isCall {
+			name, value, hasValue = "a", strings.TrimPrefix(rest, "="), true
+		}
+		takes, known := lookUp(name)
+		wellFormed := strings.HasPrefix(args[i], "--") == (len(name) > 1)
+		if !strings.HasPrefix(args[i], "-") || name == "" || (isCall && positionals >= 2 && (!known || !wellFormed)) {
+			words, positionals = append(words, word{value: args[i]}), positionals+1
+			continue
+		}
+		if takes && !hasValue {
+			if i++; i == len(args) {
+				return nil, usagef("%s needs a value", word{flag: name}).Next("ctl help")
+			}
+			value, hasValue = args[i], true
+		}
+		words = append(words, word{name, value, hasValue})
+		for slices.Contains([]string{"weight", "zone"}, canonical(name)) && i+1 < len(args) && isPair(args[i+1]) {
+			i++
+			words = append(words, word{name, args[i], true})
+		}
+	}
+	return words, nil
+}
+
+func isPair(arg string) bool {
+	return strings.Contains(arg, "=") && !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "://")
+}
+
+func assemble(verb string, words []word) []string {
+	flags, positionals := []string{verb}, []string{"--"}
+	for _, w := range words {
+		if w.flag == "" {
+			positionals = append(positionals, w.value)
+		} else {
+			flags = append(flags, w.String())
+		}
+	}
+	return append(flags, positionals...)
+}

@@ -1,0 +1,94 @@
+package cmd
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctl/ctl/internal/call"
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+func (a *app) callCommand() *cobra.Command {
+	var onlyPrimaries, onlyReplicas bool
+	command := &cobra.Command{
+		Use:   "call ADDR COMMAND [ARG...]",
+		Short: "Run a command on every node",
+		Long: `Run a command on all nodes at once, and print each reply. It exits 1 if any
+node fails or does not answer. It asks first if the server flags the command as
+writing or administrative. Put -- before arguments that look like ctl's flags.`,
+		Example: `  ctl call 10.0.0.1:6379 --only-primaries DBSIZE
+  ctl call 10.0.0.1:6379 --yes CONFIG SET maxmemory 8gb`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.call(command.Context(), args, func(n *topology.Node) bool {
+				return (!onlyPrimaries || n.IsPrimary()) && (!onlyReplicas || n.IsReplica())
+			})
+		},
+	}
+	command.Flags().BoolVar(&onlyPrimaries, "only-primaries", false, "leave out replicas")
+	command.Flags().BoolVar(&onlyReplicas, "only-replicas", false, "leave out primaries")
+	command.MarkFlagsMutuallyExclusive("only-primaries", "only-replicas")
+	a.changeFlags(command)
+	return command
+}
+
+func (a *app) call(ctx context.Context, args []string, chosen func(*topology.Node) bool) error {
+	length := len(args)
+	if strings.Contains(args[0], ":") { // no command has one in its name
+		length--
+	}
+	addr, words, err := a.address(args, max(length, 1))
+	if err == nil && length == 0 {
+		err = usagef("the command to run is missing").Next("ctl call --help")
+	}
+	if err != nil {
+		return err
+	}
+	cluster, snap, err := a.observe(ctx, addr, toRead, discover.Views)
+	if err != nil {
+		return err
+	}
+	nodes := snap.Where(chosen)
+	if a.simulate || (!a.yes && cluster.To(snap.Live()[0]).MayChange(ctx, words)) {
+		// Its arguments may hold a password.
+		a.ui.Say("%s would run on %s: %s.", strings.ToUpper(words[0]), text.Count(len(nodes), "node"), text.List(nodes))
+		if ok, err := a.proceed(ctx); !ok {
+			return err
+		}
+	}
+	if len(nodes) == 0 {
+		a.ui.Notice("the cluster has no such node, so the command ran nowhere")
+	}
+	return a.callAll(ctx, cluster, nodes, call.Command(words))
+}
+
+func (a *app) callAll(ctx context.Context, cluster *discover.Cluster, nodes []*topology.Node, request call.Request) error {
+	outcomes, err := call.Run(ctx, cluster.Pool, nodes, request)
+	a.ui.Record(struct {
+		Results []call.Outcome `json:"results"`
+	}{outcomes})
+	failed := 0
+	for _, o := range outcomes {
+		lines := []string{o.Note}
+		if o.Error != "" {
+			lines, failed = []string{"(error) " + o.Error}, failed+1
+		} else if o.Reply != nil {
+			lines = append(o.Reply.Lines(), "")[:max(len(o.Reply.Lines()), 1)]
+		}
+		for i, line := range lines {
+			if i > 0 && a.redisCLI.Load() {
+				a.ui.Line("%s", line)
+			} else {
+				a.ui.Line("%s: %s", o.Addr, line)
+			}
+		}
+	}
+	if a.command.Name() == "set-timeout" {
+		a.redisCLILine(">>> New node timeout set. %d OK, %d ERR.", len(outcomes)-failed, failed)
+	}
+	return err
+}

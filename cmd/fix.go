@@ -1,0 +1,154 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctl/ctl/check"
+	"github.com/ctl/ctl/fix"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/migrate"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/ui"
+)
+
+func (a *app) fixCommand() *cobra.Command {
+	var o fix.Options
+	var m moveFlags
+	var wait time.Duration
+	command := &cobra.Command{
+		Use:   "fix ADDR",
+		Short: "Repair what check finds",
+		Long: `Finish half-moved slots, bring stranded keys home, cover uncovered slots,
+re-introduce nodes and forget ghosts. Of two copies of a key, the one that
+clients see wins, and the other is saved to a file first. It exits 0 only if no
+error remains.`,
+		Example: `  ctl fix 10.0.0.1:6379 --simulate
+  ctl fix 10.0.1.1:6379,10.0.1.2:6379,10.0.1.3:6379   # after new addresses
+  ctl fix 10.0.0.1:6379 --force-failover`,
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			addr, _, err := a.address(args, 0)
+			if err = cmp.Or(err, m.validate()); err != nil {
+				return err
+			}
+			if m.Engine == migrate.Atomic {
+				return usagef("fix cannot use the atomic engine, which servers refuse for half-moved slots").Next("leave out --engine")
+			}
+			cluster, err := a.connect(ctx, addr, toChange)
+			if err != nil {
+				return err
+			}
+			o.Zones = a.zones
+			return a.fix(ctx, fix.Fixer{Options: o, Admin: a.admin(cluster, wait), Mover: a.mover(cluster, &m)})
+		},
+	}
+	command.Flags().BoolVar(&o.AcceptDataLoss, "accept-data-loss", false, "give away the slots of a shard that is gone, losing its keys")
+	command.Flags().BoolVar(&o.ForceFailover, "force-failover", false, "promote a dead primary's replica without an election")
+	command.Flags().BoolVar(&o.Placement, "placement", false, "also fail over and move replicas, to survive losing a host or zone")
+	m.register(command)
+	waitFlag(command, &wait)
+	a.zoneFlag(command)
+	a.changeFlags(command)
+	return command
+}
+
+// fixRecord is what the rounds have done, for the JSON document.
+type fixRecord struct {
+	Steps   []plan.Step `json:"steps"`
+	Repairs []ui.Repair `json:"repairs"`
+}
+
+// fix goes round until a proposal is empty. That last one is the check at the end.
+func (a *app) fix(ctx context.Context, fixer fix.Fixer) error {
+	const mostRounds = 8
+	record := fixRecord{[]plan.Step{}, []ui.Repair{}}
+	for round := 0; ; round++ {
+		changed := round > 0
+		p, err := fixer.Propose(ctx)
+		if err != nil {
+			return afterChanges(changed, err)
+		}
+		a.ui.RecordFindings(p.Findings, nil)
+		a.ui.Record(record)
+		if p.Empty() || round == mostRounds {
+			return a.endFix(p, fixer.Options, changed)
+		}
+		if !changed {
+			a.ui.Findings(p.Findings.Where(health.Finding.IsError))
+		}
+		a.showProposal(p, &record)
+		a.ui.Record(record)
+		if !a.redisCLI.Load() || a.simulate || len(p.Repairs.Adopt) > 0 { // redis-cli asks only about coverage
+			if ok, err := a.proceed(ctx); !ok {
+				return afterChanges(changed, err)
+			}
+		}
+		result, err := fixer.Run(ctx, p)
+		if result.Took > 0 {
+			a.ui.Result(result, err == nil)
+		}
+		if err = cmp.Or(err, fixer.Settle(ctx)); err != nil {
+			return stopped(err, suggest("fix", a.givenFlags()...))
+		}
+	}
+}
+
+// afterChanges keeps exit code 4 to its promise that nothing has changed.
+func afterChanges(changed bool, err error) error {
+	if changed {
+		return failure.Incomplete.Wrap(err)
+	}
+	return err
+}
+
+func (a *app) showProposal(p *fix.Proposal, record *fixRecord) {
+	a.ui.Idle()
+	a.ui.Say("Plan:")
+	a.ui.Steps(p.Snapshot, p.Before)
+	repairs := a.ui.Repairs(p.Snapshot, p.Repairs)
+	a.ui.Steps(p.Snapshot, p.After)
+	for _, why := range p.Backwards {
+		a.ui.Say("Some slots go back to their owner, because %s.", why)
+	}
+	for _, n := range p.Snapshot.Nodes {
+		if n.Hidden > 0 {
+			a.ui.Say("%s also hides %s. Finding their slots takes a write, so a real run does that and sends them home.", n, text.Count(n.Hidden, "stranded key"))
+		}
+	}
+	if a.simulate || len(p.Before) > 0 {
+		record.Steps = append(record.Steps, p.Before...)
+	}
+	if a.simulate || len(p.Before) == 0 {
+		record.Repairs = append(record.Repairs, repairs...)
+	}
+	if a.simulate || (len(p.Before) == 0 && p.Prepared == nil) {
+		record.Steps = append(record.Steps, p.After...)
+	}
+}
+
+func (a *app) endFix(p *fix.Proposal, o fix.Options, changed bool) error {
+	report, err := check.Judge(p.Snapshot, p.Findings, check.Options{Zones: o.Zones})
+	if err != nil {
+		return err
+	}
+	a.ui.RecordFindings(report.Findings, report.Skipped)
+	if a.redisCLI.Load() {
+		a.ui.RedisCLICheck(p.Snapshot, p.Findings)
+		return p.Remaining(changed)
+	}
+	if !changed && report.Status != health.Error {
+		a.ui.Say("Nothing to fix.")
+	}
+	a.ui.Findings(report.Findings)
+	if o.Placement && len(report.Findings.With(health.HostRisk, health.ZoneRisk, health.SingleHost)) > 0 {
+		a.ui.Say("No safe failover or replica move removes the risks that are left. That takes a spare replica, or another host or zone.")
+	}
+	a.ui.Verdict(p.Snapshot, report.Findings, report.Skipped)
+	return p.Remaining(changed)
+}

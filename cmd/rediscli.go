@@ -1,0 +1,123 @@
+package cmd
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// redisCLIFlags is the flags of redis-cli and valkey-cli that ctl lacks, or that not all of its
+// commands have, and whether each takes a value. They accept any of them with any subcommand.
+var redisCLIFlags = map[string]bool{
+	"u": true, "t": true, "h": true, "p": true, "n": true, "tls-ciphers": true, "tls-ciphersuites": true,
+	"2": false, "3": false, "4": false, "6": false, "c": false, "e": false, "x": false,
+	"no-auth-warning": false, "raw": false, "no-raw": false, "verbose": false,
+
+	"replicas": true, "from": true, "to": true, "slots": true, "timeout": true, "pipeline": true, "weight": true,
+	"threshold": true, "replica-of": true, "from-user": true, "from-pass": true,
+	"yes": false, "simulate": false, "replace": false, "copy": false, "replica": false, "from-askpass": false,
+	"use-empty-primaries": false, "only-primaries": false, "only-replicas": false, "search-multiple-owners": false,
+	"fix-with-unreachable-primaries": false, "use-atomic-slot-migration": false,
+}
+
+// translate turns "[flags] --cluster VERB ..." into ctl's own command line. at is where --cluster is.
+func (a *app) translate(root *cobra.Command, args []string, at int) ([]string, error) {
+	a.redisCLI.Store(true)
+	if at+1 == len(args) || args[at+1] == "help" {
+		return []string{"--help"}, nil
+	}
+	verb := args[at+1]
+	command, _, err := root.Find([]string{verb})
+	if err != nil || command == root {
+		return nil, usagef("--cluster has no subcommand %.40q", verb).Next("ctl --cluster help")
+	}
+	given, err := scan(slices.Concat(args[:at], args[at+2:]), verb == "call", func(name string) (bool, bool) {
+		if takes, known := takesValue(command, name); known {
+			return takes, true
+		}
+		takes, known := redisCLIFlags[canonical(name)]
+		return takes, known && (len(name) > 1 || verb != "call" || !strings.ContainsAny(name, "2346"))
+	})
+	if err != nil {
+		return nil, err
+	}
+	has := func(flag string) bool {
+		return slices.ContainsFunc(given, func(w word) bool { return canonical(w.flag) == flag })
+	}
+
+	var words []word
+	for _, w := range given {
+		translated, err := a.translateWord(command, w)
+		if err != nil {
+			return nil, err
+		}
+		if canonical(w.flag) != "replica-of" || has("replica") { // alone, redis-cli ignores it
+			words = append(words, translated...)
+		}
+	}
+	if has("x") {
+		const mostBytes = 512 << 20
+		last, err := io.ReadAll(io.LimitReader(a.env.Stdin, mostBytes+1))
+		if err != nil || len(last) > mostBytes {
+			return nil, usagef("-x: standard input cannot be read, or is larger than %s", text.Bytes(mostBytes))
+		}
+		words = append(words, word{value: string(last)})
+	}
+	if verb == "import" && !has("copy") {
+		words = append(words, word{flag: "move"})
+	}
+	asks := slices.Contains([]string{"create", "reshard", "fix"}, verb) &&
+		a.env.Getenv("REDISCLI_CLUSTER_YES") != "1" && a.env.Getenv("VALKEYCLI_CLUSTER_YES") != "1"
+	if _, canConfirm := takesValue(command, "yes"); canConfirm && !asks {
+		words = append(words, word{flag: "yes"})
+	}
+	return assemble(verb, words), nil
+}
+
+func (a *app) translateWord(command *cobra.Command, w word) ([]word, error) {
+	name := canonical(w.flag)
+	_, isOwn := takesValue(command, w.flag)
+	_, isTheirs := redisCLIFlags[name]
+	switch {
+	case w.flag == "" || isOwn || !isTheirs:
+		return []word{w}, nil
+	case name == "u":
+		seed, err := topology.ParseSeed(w.value)
+		if a.connection.url = seed; err != nil {
+			return nil, usagef("-u: %w", err)
+		}
+	case name == "t" && strings.Trim(w.value, "0.") != "":
+		return []word{{"connect-timeout", w.value, true}}, nil
+	case name == "4" || name == "6":
+		a.connection.network = "tcp" + name
+	case name == "fix-with-unreachable-primaries" && command.Name() == "fix":
+		return []word{{flag: "accept-data-loss"}}, nil
+	}
+	return nil, nil
+}
+
+// redisCLICheck prints the check that redis-cli prints around most subcommands, if that is the spelling.
+func (a *app) redisCLICheck(ctx context.Context, cluster *discover.Cluster) error {
+	if !a.redisCLI.Load() {
+		return nil
+	}
+	snap, findings, err := cluster.Diagnose(ctx, discover.Views)
+	if err == nil {
+		a.ui.RedisCLICheck(snap, findings)
+	}
+	return err
+}
+
+// redisCLILine prints a line that scripts match, if that is the spelling.
+func (a *app) redisCLILine(format string, args ...any) {
+	if a.redisCLI.Load() {
+		a.ui.Line(format, args...)
+	}
+}

@@ -1,0 +1,162 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/placement"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/ui"
+)
+
+// version is set by the release build.
+var version string
+
+// app is the state of one run.
+type app struct {
+	env     Env
+	ui      *ui.UI
+	command *cobra.Command
+	started bool // past parsing, so errors are no longer about the command line's form
+
+	connection connectionFlags
+	json       bool
+	simulate   bool
+	yes        bool
+	topology   string
+	zoneFlags  []string
+	zones      placement.Zones
+
+	redisCLI atomic.Bool
+	mu       sync.Mutex
+	pools    []*node.Pool
+}
+
+// Tree is the command tree, for generating documentation.
+func Tree() *cobra.Command { return (&app{}).rootCommand() }
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ctl",
+		Short: "Create, check, repair and rebalance Redis and Valkey clusters",
+		Long: `Create, check, repair and rebalance Redis and Valkey clusters.
+
+ADDR is any member: host:port or a redis:// URL, several joined by commas, or
+$CTL_ADDR if left out. NODE is a node id, a unique prefix of one, or host:port.
+"ctl --cluster VERB ..." takes redis-cli's own command line.
+
+Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
+3 unreachable, 4 refused with nothing changed, 130 and 143 interrupted.`,
+		Example: `  ctl check 10.0.0.1:6379
+  ctl rebalance 10.0.0.1:6379 --weight 10.0.0.4:6379=2 --simulate`,
+		Version:           buildVersion(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		DisableAutoGenTag: true,
+		PersistentPreRunE: a.start,
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
+	a.connection.register(root.PersistentFlags())
+	root.AddCommand(
+		a.createCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),
+		a.infoCommand(), a.slotsCommand(), a.keyslotCommand(), a.addNodeCommand(), a.delNodeCommand(), a.failoverCommand(),
+		a.callCommand(), a.setTimeoutCommand(), a.backupCommand(), a.importCommand(),
+	)
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(canonical(name)) })
+	const helpWidth = "80"
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped "+helpWidth+" "))
+	a.addCompletions(root)
+	return root
+}
+
+var otherVocabulary = strings.NewReplacer("masters", "primaries", "master-id", "replica-of", "primary-id", "replica-of", "slave", "replica", "dry-run", "simulate")
+
+// canonical is the one name of a flag that has several.
+func canonical(flag string) string {
+	return otherVocabulary.Replace(strings.TrimPrefix(flag, "cluster-"))
+}
+
+func buildVersion() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return version
+	}
+	return fmt.Sprintf("%s (%s, %s/%s)", cmp.Or(version, info.Main.Version), info.GoVersion, runtime.GOOS, runtime.GOARCH)
+}
+
+func (a *app) start(command *cobra.Command, _ []string) (err error) {
+	a.command, a.started = command, true
+	if a.json {
+		a.ui.UseJSON(command.Flags().Lookup("yes") != nil && !a.yes && !a.simulate && a.ui.Interactive())
+	}
+	a.zones, err = placement.ParseZones(a.zoneFlags)
+	return err
+}
+
+func (a *app) changeFlags(command *cobra.Command) {
+	command.Flags().BoolVar(&a.simulate, "simulate", false, "show the plan and change nothing (also --dry-run)")
+	command.Flags().BoolVar(&a.yes, "yes", false, "do not ask for confirmation")
+}
+
+func (a *app) topologyFlag(command *cobra.Command) {
+	command.Flags().StringVar(&a.topology, "topology", "", "work offline from saved CLUSTER NODES output or a nodes.conf in `FILE` (- for standard input)")
+}
+
+func (a *app) zoneFlag(command *cobra.Command) {
+	command.Flags().StringArrayVar(&a.zoneFlags, "zone", nil, "put a host or node in a zone, as `HOST_OR_NODE=ZONE`; repeatable")
+}
+
+// proceed is the end of "show": it is false for a simulation, and otherwise asks.
+func (a *app) proceed(ctx context.Context) (bool, error) {
+	a.ui.Record(struct {
+		Simulated bool `json:"simulated"`
+	}{a.simulate})
+	switch {
+	case a.simulate:
+		a.ui.Say("Simulated: nothing was changed.")
+		return false, nil
+	case a.yes:
+		return true, nil
+	case !a.canAsk():
+		return false, failure.Refused.Errorf("there is no terminal to confirm on, so nothing was changed").Next("add --yes to go ahead, or --simulate to only look")
+	}
+	answer, err := a.ui.Ask(ctx, "Go ahead? Type yes:")
+	if err != nil {
+		return false, failure.Refused.Errorf("nothing was changed: %w", err).Next("add --yes to go ahead without being asked")
+	}
+	if !strings.EqualFold(answer, "yes") && !strings.EqualFold(answer, "y") {
+		return false, failure.Refused.Errorf("declined, so nothing was changed")
+	}
+	return true, nil
+}
+
+// canAsk is also true in redis-cli's spelling, where scripts pipe their answers in.
+func (a *app) canAsk() bool { return a.ui.Interactive() || a.redisCLI.Load() }
+
+func usagef(format string, args ...any) *failure.Error { return failure.Usage.Errorf(format, args...) }
+
+// readFile reads a small text file, or standard input for "-".
+func (a *app) readFile(path string, limit int64) (string, error) {
+	if path == "-" {
+		return text.Read(a.env.Stdin, limit)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	defer func() { _ = f.Close() }()
+	return text.Read(f, limit)
+}

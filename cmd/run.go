@@ -1,0 +1,129 @@
+// Package cmd is the command line: flags, prompts, exit codes, and redis-cli's spelling.
+package cmd
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/ui"
+)
+
+// Env is what a run gets from its process.
+type Env struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Getenv         func(string) string
+	Signals        <-chan os.Signal
+	Dial           node.DialFunc // nil for the network as it is
+}
+
+// Exit codes. A signal adds its number to exitSignal.
+const (
+	exitOK          = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitUnreachable = 3
+	exitRefused     = 4
+	exitSignal      = 128
+)
+
+// errReported is a failure that the command's own output has explained.
+var errReported = errors.New("reported")
+
+type interrupted struct{ signal syscall.Signal }
+
+func (i interrupted) Error() string { return "stopped by a signal (" + i.signal.String() + ")" }
+
+// Run runs one command line and returns its exit code.
+func Run(args []string, env Env) int {
+	a := &app{env: env, ui: ui.New(ui.Streams{In: env.Stdin, Out: env.Stdout, Err: env.Stderr}, env.Getenv)}
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	finished := make(chan error, 1)
+	go func() { finished <- a.execute(ctx, args) }()
+
+	err := a.await(ctx, stop, finished)
+	a.closePools()
+	if err != nil && !errors.Is(err, errReported) {
+		a.ui.Fail(err)
+	}
+	code := exitCode(ctx, err)
+	if a.ui.Close() != nil && code == exitOK {
+		code = exitFailed
+	}
+	if a.redisCLI.Load() && code < exitSignal {
+		code = min(code, exitFailed)
+	}
+	return code
+}
+
+// await asks the command to stop at the first signal, and abandons it at the second.
+func (a *app) await(ctx context.Context, stop context.CancelCauseFunc, finished <-chan error) error {
+	for {
+		select {
+		case err := <-finished:
+			return err
+		case received := <-a.env.Signals:
+			number, _ := received.(syscall.Signal)
+			if ctx.Err() == nil {
+				stop(interrupted{number})
+				if !a.ui.OpenSlots().Empty() {
+					a.ui.Notice("stopping once the open slots are closed; interrupt again to exit at once")
+				}
+			} else if number != syscall.SIGHUP { // a closing terminal can send several
+				return abandoned(ctx, a.ui.OpenSlots())
+			}
+		}
+	}
+}
+
+func abandoned(ctx context.Context, open slot.Set) error {
+	if open.Empty() {
+		return context.Cause(ctx)
+	}
+	return failure.Incomplete.Errorf("%w, with these slots open: %s", context.Cause(ctx), open).
+		Next("run the same command again, or close them: ctl fix ADDR")
+}
+
+func exitCode(ctx context.Context, err error) int {
+	if err == nil {
+		return exitOK
+	}
+	if i, ok := errors.AsType[interrupted](context.Cause(ctx)); ok {
+		return exitSignal + int(i.signal)
+	}
+	return map[failure.Kind]int{
+		failure.Incomplete: exitFailed, failure.Usage: exitUsage, failure.Unreachable: exitUnreachable, failure.Refused: exitRefused,
+	}[failure.KindOf(err)]
+}
+
+func (a *app) execute(ctx context.Context, args []string) error {
+	root := a.rootCommand()
+	root.SetIn(a.env.Stdin)
+	root.SetOut(a.env.Stdout)
+	root.SetErr(a.env.Stderr)
+	arranged, err := a.arrange(root, args)
+	command := root
+	if err == nil {
+		root.SetArgs(arranged)
+		command, err = root.ExecuteContextC(ctx)
+	}
+	if err == nil || a.started {
+		return err
+	}
+	if slices.Contains(args, "--json") {
+		a.ui.UseJSON(false)
+	}
+	if failure.KindOf(err) == failure.Usage {
+		return err
+	}
+	return failure.Usage.Errorf("%s", strings.Join(strings.Fields(err.Error()), " ")).Next("%s --help", command.CommandPath())
+}

@@ -1,0 +1,46 @@
+package cmd
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctl/ctl/internal/call"
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/text"
+)
+
+func (a *app) setTimeoutCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "set-timeout ADDR TIMEOUT",
+		Short: "Set cluster-node-timeout on every node",
+		Long: `Set cluster-node-timeout on every node, and save it in their configuration
+files. A bare number is milliseconds. It exits 1 if any node fails.`,
+		Example: `  ctl set-timeout 10.0.0.1:6379 30s --yes`,
+		RunE:    func(command *cobra.Command, args []string) error { return a.setTimeout(command.Context(), args) },
+	}
+	a.changeFlags(command)
+	return command
+}
+
+func (a *app) setTimeout(ctx context.Context, args []string) error {
+	const shortest = 100 * time.Millisecond
+	addr, rest, err := a.address(args, 1)
+	if err != nil {
+		return err
+	}
+	timeout, err := parseDuration(rest[0], time.Millisecond)
+	if err != nil || timeout < shortest {
+		return usagef("%.40q is not a timeout of at least %s", rest[0], shortest).Next("give milliseconds, or a duration such as 15s")
+	}
+	cluster, snap, err := a.observe(ctx, addr, toChange, discover.Views)
+	if err != nil {
+		return err
+	}
+	a.ui.Say("Set cluster-node-timeout from %s to %s on %s.", snap.NodeTimeout(), timeout, text.Count(len(snap.Nodes), "node"))
+	if ok, err := a.proceed(ctx); !ok {
+		return err
+	}
+	return a.callAll(ctx, cluster, snap.Nodes, call.SetTimeout(timeout))
+}

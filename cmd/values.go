@@ -1,0 +1,101 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// duration is a flag that takes a Go duration, or a bare number of some unit.
+type duration struct {
+	value *time.Duration
+	unit  time.Duration
+}
+
+func durationFlag(flags *pflag.FlagSet, value *time.Duration, name string, byDefault, unit time.Duration, usage string) {
+	*value = byDefault
+	flags.Var(duration{value, unit}, name, usage)
+}
+
+func parseDuration(s string, unit time.Duration) (time.Duration, error) {
+	if strings.Trim(s, "0123456789.") == "" {
+		s += map[time.Duration]string{time.Second: "s", time.Millisecond: "ms"}[unit]
+	}
+	const longest = 30 * 24 * time.Hour
+	d, err := time.ParseDuration(s)
+	if err != nil || d < 0 || d > longest {
+		return 0, errors.New("it is not a duration such as 500ms or 2m")
+	}
+	return d, nil
+}
+
+func (d duration) Set(s string) (err error) {
+	*d.value, err = parseDuration(s, d.unit)
+	return err
+}
+
+func (d duration) String() string {
+	if *d.value == 0 {
+		return "0"
+	}
+	return d.value.String()
+}
+
+func (duration) Type() string { return "DURATION" }
+
+// size is a flag that takes bytes, as in 50MB or 1.5GiB.
+type size struct{ value *int64 }
+
+func (s size) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n > math.MaxInt64/2 || strings.Contains(text, ",") || (n == 0 && text != "0") {
+		return errors.New("it is not a size such as 50MB")
+	}
+	*s.value = int64(n)
+	return nil
+}
+
+func (s size) String() string { return strconv.FormatInt(*s.value, 10) }
+
+func (size) Type() string { return "SIZE" }
+
+// choice is a flag that takes one of a few words.
+type choice[T ~string] struct {
+	value   *T
+	options []T
+}
+
+// choiceFlag defaults to the first option.
+func choiceFlag[T ~string](command *cobra.Command, value *T, name, usage string, options ...T) {
+	*value = options[0]
+	c := choice[T]{value, options}
+	command.Flags().Var(c, name, usage+": "+strings.Join(c.words(), ", "))
+	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.words(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}
+
+func (c choice[T]) words() (words []string) {
+	for _, option := range c.options {
+		words = append(words, string(option))
+	}
+	return words
+}
+
+func (c choice[T]) Set(s string) error {
+	if !slices.Contains(c.options, T(s)) {
+		return fmt.Errorf("it is not one of %s", strings.Join(c.words(), ", "))
+	}
+	*c.value = T(s)
+	return nil
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+
+func (choice[T]) Type() string { return "NAME" }

@@ -1,0 +1,153 @@
+// Package create forms a cluster from empty nodes.
+package create
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/ctl/ctl/internal/admin"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/placement"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Formation is a cluster to be, and the steps that are left to form it.
+type Formation struct {
+	Shards []placement.Shard
+	Layout plan.Layout
+	Steps  []plan.Step
+}
+
+// Plan shapes the nodes, in the order given, into shards with that many replicas each. It keeps
+// what an earlier run has done.
+func Plan(nodes []*topology.Node, replicas int) (Formation, error) {
+	count := len(nodes) / (replicas + 1)
+	if count < 1 || count > slot.Count {
+		return Formation{}, failure.Usage.Errorf("%s cannot form a cluster with %s for each primary", text.Count(len(nodes), "node"), text.Count(replicas, "replica")).
+			Next("give more addresses, or lower --replicas")
+	}
+	snap := topology.NewSnapshot(nodes)
+	if err := requireUnused(snap, nodes, count); err != nil {
+		return Formation{}, err
+	}
+	f := Formation{Shards: shape(snap, nodes, count), Layout: plan.Layout{}}
+	free := snap.Uncovered()
+	for i, shard := range f.Shards {
+		boundary := func(i int) int { return (2*i*slot.Count + count) / (2 * count) }
+		share := free.Head(boundary(i+1) - boundary(i) - shard.Primary.Slots.Len())
+		if i == count-1 {
+			share = free
+		}
+		f.Layout[shard.Primary.ID], free = shard.Primary.Slots.Union(share), free.Minus(share)
+	}
+
+	// Distinct epochs from the start spare the nodes a round of collisions.
+	for i, n := range nodes {
+		if slots := f.Layout[n.ID].Minus(n.Slots); !slots.Empty() || (n.Epoch == 0 && len(n.View.Members) == 1) {
+			f.Steps = append(f.Steps, plan.Step{Action: plan.Claim, Node: n.ID, Slots: slots, Epoch: topology.Epoch(i + 1)})
+		}
+	}
+	if len(f.Steps) > 0 || len(admin.Everyone.Gaps(snap)) > 0 {
+		f.Steps = append(f.Steps, plan.Step{Action: plan.Join, Node: nodes[0].ID})
+	}
+	for _, shard := range f.Shards {
+		for _, n := range shard.Replicas {
+			if n.Primary != shard.Primary.ID {
+				f.Steps = append(f.Steps, plan.Step{Action: plan.Replicate, Node: n.ID, Peer: shard.Primary.ID})
+			}
+		}
+	}
+	return f, nil
+}
+
+// Warnings says how the cluster will fall short of surviving failures.
+func (f Formation) Warnings() (warnings []string) {
+	const fewestForElections = 3
+	if len(f.Shards) < fewestForElections {
+		warnings = append(warnings, "with fewer than 3 primaries, the cluster cannot elect a replica when one fails")
+	}
+	var crowded []*topology.Node
+	for _, shard := range f.Shards {
+		for _, n := range shard.Replicas {
+			if n.Addr.Host == shard.Primary.Addr.Host {
+				crowded = append(crowded, n)
+			}
+		}
+	}
+	if len(crowded) > 0 {
+		warnings = append(warnings, "there are too few hosts to keep these replicas off their primaries' hosts: "+text.List(crowded))
+	}
+	return warnings
+}
+
+// shape is the best placement if the nodes' roles so far fit it, and otherwise builds on those roles.
+func shape(snap *topology.Snapshot, nodes []*topology.Node, count int) []placement.Shard {
+	best := placement.Spread(nodes, count)
+	fits := !slices.ContainsFunc(best, func(s placement.Shard) bool {
+		return s.Primary.IsReplica() || slices.ContainsFunc(s.Replicas, func(n *topology.Node) bool {
+			return !n.Slots.Empty() || (n.IsReplica() && n.Primary != s.Primary.ID)
+		})
+	})
+	if fits {
+		return best
+	}
+	primaries := slices.DeleteFunc(slices.Clone(nodes), (*topology.Node).IsReplica)
+	rank := func(n *topology.Node) int { return min(n.Slots.Len(), 1)*2 + min(len(snap.ReplicasOf(n.ID)), 1) }
+	slices.SortStableFunc(primaries, func(a, b *topology.Node) int { return rank(b) - rank(a) })
+	var shards []placement.Shard
+	for _, n := range primaries[:count] {
+		shards = append(shards, placement.Shard{Primary: n, Replicas: snap.ReplicasOf(n.ID)})
+	}
+	return placement.Attach(shards, primaries[count:])
+}
+
+// requireUnused accepts empty nodes, and nodes that are part of the way to this very cluster.
+func requireUnused(snap *topology.Snapshot, nodes []*topology.Node, count int) error {
+	const reset = "leave it out, or empty it and run CLUSTER RESET HARD on it"
+	var claimed slot.Set
+	for _, n := range nodes {
+		if twin := snap.Node(n.ID); twin != n {
+			return failure.Usage.Errorf("%s and %s are the same node", n.Dial, twin.Dial).Next("give each node once")
+		}
+		for _, m := range n.View.Members {
+			if !m.Has(topology.FlagHandshake) && snap.Node(m.ID) == nil {
+				return failure.Refused.Errorf("%s is already in a cluster with %s, which is not among these addresses", n, m.Addr).Next(reset)
+			}
+		}
+		if both := claimed.Intersect(n.Slots); !both.Empty() {
+			return failure.Refused.Errorf("%s and another of the nodes both own %s", n, both.Phrase()).Next(reset)
+		}
+		claimed = claimed.Union(n.Slots)
+	}
+	formed := snap.Uncovered().Empty()
+	joined := !slices.ContainsFunc(nodes, func(n *topology.Node) bool { return len(n.View.Members) < len(nodes) })
+	for _, n := range nodes {
+		if keys := n.Keys.Total(); keys > 0 && (!formed || !joined || (n.IsPrimary() && n.Slots.Empty())) {
+			return failure.Refused.Errorf("%s already holds %s", n, text.Count(keys, "key")).Next(reset)
+		}
+	}
+	if owners := len(snap.Owners()); owners > count || (formed && owners != count) || len(snap.Primaries()) < count {
+		return failure.Refused.Errorf("the nodes already form a cluster with %s, not the %d that this would make", text.Count(owners, "primary"), count).
+			Next("give the --replicas that it was created with, or reset the nodes")
+	}
+	return nil
+}
+
+// Run forms the cluster, and returns when every node serves and every replica is in sync.
+func Run(ctx context.Context, a admin.Admin, f Formation) error {
+	var all, replicas []*topology.Node
+	for _, shard := range f.Shards {
+		all, replicas = append(all, shard.Members()...), append(replicas, shard.Replicas...)
+	}
+	a.Cluster.Admit(all...)
+	if err := a.Run(ctx, f.Steps); err != nil {
+		return err
+	}
+	return a.Agree(ctx, admin.Everyone, func(snap *topology.Snapshot) error {
+		return cmp.Or(admin.Serving(snap, topology.IDs(all)...), admin.Synced(snap, topology.IDs(replicas)...))
+	})
+}

@@ -1,0 +1,106 @@
+// Package fix repairs what check finds.
+package fix
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ctl/ctl/internal/admin"
+	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/placement"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Options is what fix may do beyond safe repairs.
+type Options struct {
+	AcceptDataLoss bool
+	ForceFailover  bool
+	Placement      bool
+	Zones          placement.Zones
+}
+
+// Round is what can be done about one snapshot. Only its first part that has anything in it is
+// run, as that changes what the others need; the next round plans them again.
+type Round struct {
+	Before  []plan.Step // give the slots a cluster that agrees and has its primaries
+	Repair  plan.RepairOptions
+	Repairs plan.Repairs
+	After   []plan.Step // tidy up
+}
+
+// Plan decides what to do about the findings.
+func Plan(snap *topology.Snapshot, findings health.Findings, o Options) Round {
+	var r Round
+	if unseen := findings.With(health.PeerUnseen, health.EqualEpochs); len(unseen) > 0 {
+		r.Before = append(r.Before, plan.Step{Action: plan.Join, Node: unseen[0].Nodes[0]})
+	}
+	for _, job := range snap.Jobs() {
+		if step, ok := admin.CancelStep(snap, job); ok && health.StuckBecause(snap, job) != "" {
+			r.Before = append(r.Before, step)
+		}
+	}
+	for _, n := range snap.Where(func(n *topology.Node) bool { return isDead(snap, n) }) {
+		heir := bestReplica(snap, n)
+		switch {
+		case heir != nil && o.ForceFailover:
+			r.Before = append(r.Before, plan.Step{Action: plan.Takeover, Node: heir.ID, Peer: n.ID})
+		case heir == nil && o.AcceptDataLoss && !slices.ContainsFunc(snap.ReplicasOf(n.ID), func(r *topology.Node) bool { return !isDead(snap, r) }):
+			r.Repair.Abandoned = append(r.Repair.Abandoned, n.ID)
+		}
+	}
+	for _, f := range findings.With(health.ViewsDisagree) {
+		// A higher epoch for a node that is handing slots over could win them back.
+		if owner := snap.Node(f.Nodes[0]); len(owner.Migrating) == 0 && len(findings.With(health.DoubleOwner)) == 0 {
+			r.Before = append(r.Before, plan.Step{Action: plan.Assert, Node: owner.ID, Slots: f.Slots})
+		}
+	}
+	r.Repairs = plan.Repair(snap, slot.All(), r.Repair)
+	for _, n := range snap.Nodes {
+		needed := slices.ContainsFunc(r.Repairs.Blocked, func(b plan.Holding) bool { return b.Node == n.ID })
+		if isDead(snap, n) && health.HoldsNothing(snap, n) && !needed {
+			r.After = append(r.After, plan.Step{Action: plan.Remove, Node: n.ID})
+		}
+	}
+	if o.Placement && findings.Status() != health.Error {
+		r.After = append(r.After, placementSteps(snap)...)
+	}
+	return r
+}
+
+// isDead needs the cluster's word as well as ctl's, since ctl alone may be cut off from a node.
+func isDead(snap *topology.Snapshot, n *topology.Node) bool {
+	return isSilent(n) && (n.Fault.Kind == topology.Replaced || snap.Suspected(n.ID))
+}
+
+func isSilent(n *topology.Node) bool {
+	return !n.Live() && n.Fault.Kind != topology.Loading && n.Fault.Kind != topology.LockedOut
+}
+
+// bestReplica is the live replica that has received the most, or nil.
+func bestReplica(snap *topology.Snapshot, primary *topology.Node) *topology.Node {
+	live := slices.DeleteFunc(snap.ReplicasOf(primary.ID), func(n *topology.Node) bool { return !n.Live() })
+	if len(live) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(live, func(a, b *topology.Node) int { return cmp.Compare(a.Replication.Offset, b.Replication.Offset) })
+}
+
+func placementSteps(snap *topology.Snapshot) (steps []plan.Step) {
+	for _, change := range placement.Repair(placement.ShardsOf(snap)) {
+		step := plan.Step{Action: plan.Replicate, Node: change.Replica.ID, Peer: change.Primary.ID}
+		if change.IsFailover {
+			step.Action = plan.Failover
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// canRepair is false while a lost shard keeps the cluster down, as no key moves in one that is.
+func (r Round) canRepair(snap *topology.Snapshot) bool {
+	down := slices.ContainsFunc(snap.LivePrimaries(), func(n *topology.Node) bool { return !n.StateOK })
+	movesKeys := len(r.Repairs.Gather)+len(r.Repairs.Finish) > 0
+	return !r.Repairs.Slots().Empty() && (!down || !movesKeys || len(r.Repairs.Blocked) == 0)
+}

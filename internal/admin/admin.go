@@ -1,0 +1,124 @@
+// Package admin changes membership and roles, and waits until the cluster agrees on the result.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Admin runs steps on a cluster.
+type Admin struct {
+	Cluster *discover.Cluster
+	// Wait bounds each wait for the cluster to agree, or for a replica to sync.
+	Wait time.Duration
+	// Waiting hears what a wait is waiting for, each time it looks. It may be nil.
+	Waiting func(what string)
+}
+
+// Run does the steps in order. A run of steps with one action is done together, except that
+// failovers go one at a time.
+func (a Admin) Run(ctx context.Context, steps []plan.Step) error {
+	for len(steps) > 0 {
+		n := slices.IndexFunc(steps, func(s plan.Step) bool { return s.Action != steps[0].Action })
+		if steps[0].Action == plan.Failover {
+			n = 1
+		} else if n < 0 {
+			n = len(steps)
+		}
+		snap, err := a.Cluster.Snapshot(ctx, depthFor(steps[0].Action))
+		if err != nil {
+			return err
+		}
+		if err := a.runTogether(ctx, snap, steps[:n]); err != nil {
+			return err
+		}
+		steps = steps[n:]
+	}
+	return nil
+}
+
+func depthFor(action plan.Action) discover.Depth {
+	if action == plan.CancelJobs {
+		return discover.Full
+	}
+	return discover.Views
+}
+
+func (a Admin) runTogether(ctx context.Context, snap *topology.Snapshot, steps []plan.Step) error {
+	action := steps[0].Action
+	if action == plan.Remove {
+		return a.remove(ctx, snap, steps)
+	}
+	var ids []topology.NodeID
+	for _, step := range steps {
+		if n := snap.Node(step.Node); n == nil || !n.Live() {
+			return fmt.Errorf("%s no longer answers", snap.Name(step.Node))
+		}
+		ids = append(ids, step.Node)
+	}
+	if err := errors.Join(discover.Each(steps, func(step plan.Step) error { return a.start(ctx, snap, step) })...); err != nil {
+		return err
+	}
+	switch action {
+	case plan.Join, plan.Assert:
+		return a.Agree(ctx, Everyone, nil)
+	case plan.Replicate:
+		return a.AwaitSync(ctx, ids...)
+	case plan.Takeover:
+		return a.Agree(ctx, Among(ids...), func(snap *topology.Snapshot) error { return promoted(snap, ids...) })
+	case plan.Failover:
+		return a.awaitFailover(ctx, steps[0])
+	}
+	return nil
+}
+
+func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Step) error {
+	n := snap.Node(step.Node)
+	conn := a.Cluster.To(n)
+	switch step.Action {
+	case plan.Claim:
+		if n.Epoch == 0 && len(n.View.Members) == 1 { // the server takes an epoch only then
+			if err := conn.SetEpoch(ctx, step.Epoch); err != nil {
+				return err
+			}
+		}
+		return conn.AddSlots(ctx, step.Slots)
+	case plan.CopyLibraries:
+		return a.copyLibraries(ctx, conn, snap.Node(step.Peer))
+	case plan.Replicate:
+		return conn.Replicate(ctx, step.Peer)
+	case plan.Failover:
+		if !n.InSync() || n.Primary != step.Peer {
+			return fmt.Errorf("%s is no longer a replica in sync with %s", n, snap.Name(step.Peer))
+		}
+		return conn.Failover(ctx)
+	case plan.Takeover:
+		if old := snap.Node(n.Primary); old != nil && old.Live() {
+			return fmt.Errorf("%s answers again, so %s was not forced to replace it", old, n)
+		}
+		if n.IsPrimary() {
+			return nil // elected meanwhile
+		}
+		return conn.Takeover(ctx)
+	case plan.Assert:
+		return conn.BumpEpoch(ctx)
+	case plan.CancelJobs:
+		return a.cancelJobsOn(ctx, n, step)
+	}
+	return nil // a Join is all in the waiting, which sends the MEETs
+}
+
+func (a Admin) copyLibraries(ctx context.Context, to *node.Conn, from *topology.Node) error {
+	if from == nil || !from.Live() {
+		return errors.New("the node to copy function libraries from no longer answers")
+	}
+	return to.CopyLibrariesFrom(ctx, a.Cluster.To(from))
+}

@@ -1,0 +1,31 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// awaitFailover returns once the old primary follows the new one, so that the shard has its
+// replica back before any next step.
+func (a Admin) awaitFailover(ctx context.Context, step plan.Step) error {
+	// A server drops an attempt after 5 s, as happens when primaries voted in this shard just
+	// before. Each attempt holds the shard's writes, so there are only a few.
+	const betweenAttempts, mostRetries = 10 * time.Second, 3
+	lastAttempt, retries := time.Now(), 0
+	err := a.Agree(ctx, Among(step.Node, step.Peer), func(snap *topology.Snapshot) error {
+		if n := snap.Node(step.Node); n != nil && n.InSync() && time.Since(lastAttempt) > betweenAttempts && retries < mostRetries {
+			lastAttempt, retries = time.Now(), retries+1
+			if err := a.Cluster.To(n).Failover(ctx); err != nil {
+				return err
+			}
+		}
+		return promoted(snap, step.Node)
+	})
+	if err != nil {
+		return err
+	}
+	return a.AwaitSync(ctx, step.Peer)
+}

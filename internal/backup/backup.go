@@ -1,0 +1,157 @@
+// Package backup saves an RDB file for each shard, and the cluster's layout.
+package backup
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// File is one shard's RDB.
+type File struct {
+	Node  topology.NodeID `json:"node"`
+	Name  string          `json:"file"`
+	Bytes int64           `json:"bytes"`
+}
+
+// LayoutFile describes the cluster. It is put in place last, so its presence marks a whole backup.
+const LayoutFile = "nodes.json"
+
+// Plan names the files. It refuses a cluster in which some key might be in none of them.
+func Plan(snap *topology.Snapshot, findings health.Findings) ([]File, error) {
+	blockers := findings.Where(func(f health.Finding) bool {
+		missingShard := f.Severity == health.Error && len(f.Nodes) == 1 && !snap.Node(f.Nodes[0]).Live() && !f.Slots.Empty()
+		return missingShard || slices.Contains([]health.Code{health.UncoveredSlot, health.OpenSlot, health.DoubleOwner, health.RunningMigration}, f.Code)
+	})
+	if len(blockers) > 0 {
+		return nil, failure.Refused.Errorf("a backup would be incomplete: %s", blockers[0].Message).Next("%s", blockers[0].Advice)
+	}
+	var files []File
+	for _, n := range snap.Owners() {
+		product := cmp.Or(n.Server.Flavor, topology.Redis)
+		files = append(files, File{Node: n.ID, Name: fmt.Sprintf("%s-node-%s-%d-%s.rdb", product, n.Addr.Host, n.Addr.Port, n.ID)})
+	}
+	return files, nil
+}
+
+// Run fetches every file under a temporary name, and renames them only when all are verified and
+// no slot has moved. progress hears the bytes received so far.
+func Run(ctx context.Context, c *discover.Cluster, snap *topology.Snapshot, files []File, dir string, progress func(int64)) error {
+	staging, err := stage(dir)
+	if err != nil {
+		return failure.Usage.Errorf("cannot write the backup: %w", err).Next("give a writable directory")
+	}
+	defer func() { _ = os.RemoveAll(staging) }()
+	partial := func(name string) string { return filepath.Join(staging, name+".partial") }
+
+	const forksAtOnce = 4
+	var received atomic.Int64
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(forksAtOnce)
+	for i := range files {
+		group.Go(func() error {
+			return writeSynced(partial(files[i].Name), func(w io.Writer) error {
+				v := &verifier{onWrite: func(n int) { progress(received.Add(int64(n))) }}
+				if err := c.To(snap.Node(files[i].Node)).CopyRDB(groupCtx, io.MultiWriter(w, v)); err != nil {
+					return err
+				}
+				files[i].Bytes = v.size
+				return v.check(files[i].Name)
+			})
+		})
+	}
+	err = group.Wait()
+	if err == nil {
+		err = requireUnmoved(ctx, c, snap)
+	}
+	if err == nil {
+		err = writeSynced(partial(LayoutFile), func(w io.Writer) error { return writeLayout(w, snap) })
+	}
+	if err != nil {
+		return failure.Incomplete.Errorf("no backup was written: %w", err).Next("run it again once ctl check ADDR passes")
+	}
+	if err := os.Remove(filepath.Join(dir, LayoutFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, f := range append(slices.Clip(files), File{Name: LayoutFile}) {
+		if err := os.Rename(partial(f.Name), filepath.Join(dir, f.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func stage(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(dir, ".incomplete-")
+}
+
+func writeSynced(path string, write func(io.Writer) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(f), f.Sync(), f.Close())
+}
+
+// requireUnmoved fails if a key could have left one shard before its snapshot, for another after
+// its snapshot. A slot that went and came back shows as a higher epoch.
+func requireUnmoved(ctx context.Context, c *discover.Cluster, before *topology.Snapshot) error {
+	now, err := c.Snapshot(ctx, discover.Views)
+	if err != nil {
+		return err
+	}
+	for _, old := range before.Owners() {
+		n := now.Node(old.ID)
+		if n == nil || !n.Live() || !n.Slots.Equal(old.Slots) || n.Epoch != old.Epoch || !n.Marked().Empty() {
+			return fmt.Errorf("the slots of %s moved, or it failed, while the backup ran", old)
+		}
+	}
+	return nil
+}
+
+// writeLayout uses the fields that redis-cli writes.
+func writeLayout(w io.Writer, snap *topology.Snapshot) error {
+	type entry struct {
+		Name       topology.NodeID  `json:"name"`
+		Host       string           `json:"host"`
+		Port       int              `json:"port"`
+		Replicate  *topology.NodeID `json:"replicate"`
+		Slots      [][2]slot.Slot   `json:"slots"`
+		SlotsCount int              `json:"slots_count"`
+		Flags      string           `json:"flags"`
+		Epoch      topology.Epoch   `json:"current_epoch"`
+	}
+	var entries []entry
+	for _, n := range snap.Live() {
+		e := entry{n.ID, n.Addr.Host, n.Addr.Port, nil, [][2]slot.Slot{}, n.Slots.Len(), string(topology.FlagPrimary), n.Epoch}
+		if n.IsReplica() {
+			e.Replicate, e.Flags = &n.Primary, string(topology.FlagReplica)
+		}
+		for _, r := range n.Slots.Ranges() {
+			e.Slots = append(e.Slots, [2]slot.Slot{r.First, r.Last})
+		}
+		entries = append(entries, e)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(entries)
+}

@@ -1,0 +1,77 @@
+// Package delnode removes a node from a cluster.
+package delnode
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/placement"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Drain plans the move of all the node's slots to the primaries that have fewest.
+func Drain(snap *topology.Snapshot, id topology.NodeID, useEmpty bool, pinned slot.Set) (plan.Plan, error) {
+	n := snap.Node(id)
+	if n == nil || !n.IsPrimary() {
+		return plan.Plan{}, failure.Refused.Errorf("%s is no longer a primary", snap.Name(id)).Next("ctl info ADDR")
+	}
+	layout, resumed, err := plan.Resume(snap, n.Slots.Union(n.Marked()))
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	receivers := snap.Where(func(o *topology.Node) bool {
+		return o != n && o.IsPrimary() && o.Live() && (useEmpty || !layout[o.ID].Empty())
+	})
+	if len(receivers) == 0 {
+		return plan.Plan{}, failure.Refused.Errorf("no other primary can take the slots of %s", n).Next("add one, and pass --use-empty-primaries")
+	}
+	layout.Drain(n.ID, topology.IDs(receivers), pinned)
+	return plan.Towards(snap, layout, resumed)
+}
+
+// RequireRemovable refuses a node that data depends on, or that could not be kept out.
+func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
+	awaited := slices.ContainsFunc(snap.Primaries(), func(p *topology.Node) bool {
+		return slices.Contains(slices.Collect(maps.Values(p.Migrating)), n.ID)
+	})
+	switch {
+	case !n.Live() && (n.Fault.Kind == topology.LockedOut || n.Fault.Kind == topology.Loading):
+		return failure.Refused.Errorf("%s %s, so it cannot be reset and would rejoin", n, n.Fault.Detail).Next("stop it, or wait until it answers")
+	case !n.IsPrimary():
+		return nil
+	case !n.Slots.Empty() && !n.Live():
+		return failure.Refused.Errorf("%s is down and still owns %s", n, n.Slots.Phrase()).Next("ctl fix ADDR")
+	case !n.Slots.Empty():
+		return failure.Refused.Errorf("%s still owns %s", n, text.Count(n.Slots.Len(), "slot")).Next("ctl del-node ADDR %s --drain", n.ID.Short())
+	case n.Keys.Total() > 0 || awaited || !n.Marked().Empty():
+		return failure.Refused.Errorf("%s has no slots, but holds keys or is part of an unfinished move", n).Next("ctl fix ADDR")
+	}
+	return nil
+}
+
+// Plan finds new primaries for the node's replicas, which a drain may have scattered already, and removes it.
+func Plan(snap *topology.Snapshot, n *topology.Node, replicas []topology.NodeID) ([]plan.Step, error) {
+	orphans := snap.Where(func(r *topology.Node) bool {
+		return r.Live() && r.IsReplica() && (r.Primary == n.ID || slices.Contains(replicas, r.ID))
+	})
+	shards := slices.DeleteFunc(placement.ShardsOf(snap), func(s placement.Shard) bool { return s.Primary == n })
+	for i := range shards {
+		shards[i].Replicas = slices.DeleteFunc(shards[i].Replicas, func(r *topology.Node) bool { return r == n || slices.Contains(orphans, r) })
+	}
+	if len(orphans) > 0 && len(shards) == 0 {
+		return nil, failure.Refused.Errorf("no live primary can take the replicas of %s", n).Next("remove them first")
+	}
+	var steps []plan.Step
+	for _, shard := range placement.Attach(shards, orphans) {
+		for _, r := range shard.Replicas {
+			if r.Primary != shard.Primary.ID {
+				steps = append(steps, plan.Step{Action: plan.Replicate, Node: r.ID, Peer: shard.Primary.ID})
+			}
+		}
+	}
+	return append(steps, plan.Step{Action: plan.Remove, Node: n.ID}), nil
+}

@@ -1,0 +1,183 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ctl/ctl/internal/admin"
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// moveAtomic has the servers move the lane's slots, one job after another.
+func (l *lane) moveAtomic(ctx context.Context) error {
+	for left := l.slots; !left.Empty(); {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		if err := l.readEnds(ctx); err != nil {
+			return err
+		}
+		slots := l.nextJob(left)
+		keys, bytes := l.survey.Total(slots)
+		release, err := l.reserve(ctx, withOverhead(keys, bytes))
+		if err != nil {
+			return err
+		}
+		l.rates.wait(ctx, keys, bytes)
+		err = l.runJob(ctx, slots)
+		release()
+		if err != nil {
+			return err
+		}
+		l.tracker.moved(keys, bytes)
+		l.tracker.finish(slots)
+		left = left.Minus(slots)
+	}
+	return nil
+}
+
+// nextJob is small enough for progress to show and for the guards to act between jobs, but each
+// job forks the source, so a large one is not forked more than a few times.
+func (l *lane) nextJob(left slot.Set) slot.Set {
+	const smallestJob, forksPerDataset, mostRanges = 128 << 20, 16, 1000
+	mostKeys, mostBytes := l.rates.within(time.Second/2, l.from.Keys.Total(), max(smallestJob, l.source.Memory.Data/forksPerDataset))
+	mostBytes = min(mostBytes, l.target.Memory.RoomBelow(fullWhenOpening)/(2*sharedTarget))
+	left = slot.FromRanges(left.Ranges()[:min(len(left.Ranges()), mostRanges)]...)
+	var count int
+	var keys, bytes int64
+	for s := range left.Each() {
+		if keys, bytes = keys+l.survey[s].Keys, bytes+l.survey[s].Bytes; count > 0 && l.survey[s].Keys > 0 && (keys > mostKeys || bytes > mostBytes) {
+			break
+		}
+		count++
+	}
+	return left.Head(count)
+}
+
+func (l *lane) controller() *topology.Node {
+	return l.snap.Node(admin.Controller(l.from.Dialect, l.from.ID, l.to.ID))
+}
+
+func (l *lane) runJob(ctx context.Context, slots slot.Set) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	conn := l.Cluster.To(l.controller())
+	l.tracker.open(slots)
+	if err := conn.StartJob(l.steady, l.from.Dialect, slots, l.to.ID); err != nil {
+		if node.IsPassing(err) {
+			return err // if the job did start, the next round finds it
+		}
+		return l.jobFailed(slots, err.Error())
+	}
+	jobs, err := conn.Jobs(l.steady, l.from.Dialect)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(jobs, func(j topology.Job) bool { return j.To == l.to.ID && j.Slots.Equal(slots) })
+	if i < 0 {
+		return passingf("%s does not list the migration of %s that it accepted", l.controller(), slots.Phrase())
+	}
+	if err := l.follow(ctx, jobs[i]); err != nil {
+		return err
+	}
+	// The job's word is not enough: a handover can be undone by a failover that lands on it.
+	err = discover.Poll(l.steady, time.Second, func() error {
+		if err := l.readTarget(l.steady); err != nil || slots.Minus(l.target.View.Me().Slots).Empty() {
+			return err
+		}
+		return passingf("%s does not own %s after their migration", l.to, slots.Phrase())
+	})
+	if err != nil {
+		return err
+	}
+	return l.confirmOwnership(slots)
+}
+
+// follow watches a job to its end, and cancels it if ctx ends or a guard objects.
+func (l *lane) follow(ctx context.Context, job topology.Job) error {
+	const leastTime, slowestRate = 10 * time.Minute, 1 << 20
+	errRunning := errors.New("running")
+	var objection error
+	err := discover.Poll(ctx, leastTime+time.Duration(l.from.Memory.Data/slowestRate)*time.Second, func() error {
+		if job, objection = l.look(job); objection == nil && job.State == topology.JobRunning {
+			return errRunning
+		}
+		return nil
+	})
+	if errors.Is(err, errRunning) {
+		err = fmt.Errorf("the atomic migration of %s does not end", job.Slots.Phrase())
+	}
+	if job.Active() {
+		if cancelErr := l.admin.CancelJob(l.steady, l.controller(), job); cancelErr != nil {
+			return errors.Join(err, objection, cancelErr)
+		}
+	}
+	if err = errors.Join(err, objection); err != nil || job.State == topology.JobDone {
+		return err
+	}
+	if job.State == topology.JobCancelled && job.Message == "" {
+		return failure.Incomplete.Errorf("somebody cancelled the atomic migration of %s", job.Slots.Phrase())
+	}
+	return l.jobFailed(job.Slots, l.explain(job))
+}
+
+// look reads the job again and, now and then, the target. Redis would evict, or pass maxmemory,
+// and still call the job completed.
+func (l *lane) look(job topology.Job) (topology.Job, error) {
+	ctx, cancel := context.WithTimeout(l.steady, l.Cluster.ConnectTimeout)
+	defer cancel()
+	jobs, err := l.Cluster.To(l.controller()).Jobs(ctx, l.from.Dialect)
+	if err != nil {
+		return job, err
+	}
+	i := slices.IndexFunc(jobs, func(j topology.Job) bool { return j.ID == job.ID })
+	if i < 0 {
+		job.State = topology.JobFailed
+		return job, passingf("%s has forgotten the migration of %s", l.controller(), job.Slots.Phrase())
+	}
+	if job = jobs[i]; job.State != topology.JobRunning || (l.target.Memory.Max == 0 && time.Since(l.targetRead) < 250*time.Millisecond) {
+		return job, nil
+	}
+	_, frozen := l.status(ctx, l.from) // any role will do: a source that has given its last slot is a replica
+	if err := errors.Join(l.readTarget(ctx), frozen); err != nil {
+		return job, err
+	}
+	if l.target.Memory.RoomBelow(fullWhenDraining) < 0 {
+		return job, noRoomError(failure.Incomplete, l.to, l.target.Memory, 0, fullWhenDraining)
+	}
+	return job, nil
+}
+
+// explain prefers the target's account, as a Valkey source only says that it lost the connection.
+func (l *lane) explain(job topology.Job) string {
+	jobs, _ := l.dst.Jobs(l.steady, l.from.Dialect)
+	if i := slices.IndexFunc(jobs, func(j topology.Job) bool { return j.ID == job.ID && j.Message != "" }); i >= 0 && job.State != topology.JobRetrying {
+		return jobs[i].Message
+	}
+	return job.Message
+}
+
+func (l *lane) jobFailed(slots slot.Set, why string) error {
+	err := fmt.Errorf("the atomic migration of %s from %s to %s failed: %s", slots.Phrase(), l.from, l.to, why)
+	const mostAttempts = 2
+	switch {
+	case strings.Contains(why, "OOM"):
+		return failure.Incomplete.Errorf("%w", err).Next("raise maxmemory on the target")
+	case l.engines.countFailure(l.slots) < mostAttempts:
+	case l.Engine == Atomic:
+		return failure.Incomplete.Errorf("%w", err).Next("mend that, or use --engine classic")
+	default:
+		l.engines.useClassic(l.slots)
+		l.Events.Notice(err.Error() + "; going on with the classic engine")
+	}
+	return passing{err}
+}

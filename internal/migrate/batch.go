@@ -1,0 +1,145 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// costPerKey is the bytes that take a server as long to move as one more key does.
+const costPerKey = 1 << 10
+
+// trip is the MIGRATE commands of one round trip, all for one database.
+type trip struct {
+	db          topology.DB
+	batches     [][]node.Key
+	keys, bytes int64
+}
+
+func (t trip) cost() int64 { return t.bytes + t.keys*costPerKey }
+
+// callsPerTrip is one unless the network's delay makes pipelining pay. If the target freezes, each
+// MIGRATE in a pipeline waits out its own timeout, so they have to share the source's budget.
+func (c *classic) callsPerTrip() int {
+	const workPerCall, shortestTimeout = 250 * time.Microsecond, time.Second
+	return int(max(1, min(c.delay/workPerCall, c.transfer.Timeout/shortestTimeout)))
+}
+
+// nextTrip takes keys off the front of the parcels: at least one, and no more than fit.
+func (c *classic) nextTrip(parcels []parcel) (trip, []parcel) {
+	const shareOfASecond = 20
+	mostKeys, mostBytes := c.rates.within(time.Second/shareOfASecond, c.batches.Size(), c.batches.Size())
+	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(fullWhenDraining)/(4*sharedTarget))
+	t := trip{db: parcels[0].db}
+	for len(parcels) > 0 && parcels[0].db == t.db && len(t.batches) < c.callsPerTrip() {
+		keys, n := parcels[0].keys, 0
+		for ; n < min(len(keys), c.Pipeline); n++ {
+			grown := trip{keys: t.keys + 1, bytes: t.bytes + keys[n].Bytes}
+			if t.keys > 0 && (grown.cost() > c.batches.Size() || grown.keys > mostKeys || grown.bytes > mostBytes) {
+				break
+			}
+			t.keys, t.bytes = grown.keys, grown.bytes
+		}
+		if n == 0 {
+			break
+		}
+		t.batches = append(t.batches, keys[:n])
+		if parcels[0].keys = keys[n:]; n == len(keys) {
+			parcels = parcels[1:]
+		}
+	}
+	return t, parcels
+}
+
+func (c *classic) send(ctx context.Context, parcels []parcel) error {
+	for parcels = slices.Clone(parcels); len(parcels) > 0; {
+		// Another lane's trouble may be urgent, and the next round picks these slots up again.
+		if cause := context.Cause(ctx); isPassing(cause) {
+			return cause
+		}
+		var t trip
+		t, parcels = c.nextTrip(parcels)
+		c.rates.wait(c.steady, t.keys, t.bytes)
+		if err := c.watchTarget(t); err != nil {
+			return err
+		}
+		start := time.Now()
+		outcomes, err := c.src.DB(t.db).Migrate(c.steady, c.transferFor(t), t.batches)
+		if err != nil {
+			return fmt.Errorf("MIGRATE: %w", err)
+		}
+		rest := c.batches.Record(t.cost(), time.Since(start))
+		if err := c.settle(t, outcomes); err != nil {
+			return err
+		}
+		if rest > 0 {
+			_ = discover.Sleep(c.steady, rest) // steady never ends
+		}
+	}
+	return nil
+}
+
+// transferFor never sends REPLACE: a delayed request must not overwrite a client's later write.
+func (c *classic) transferFor(t trip) node.Transfer {
+	transfer := c.transfer
+	toRestore := time.Duration(float64(t.bytes) / slowestTransfer * float64(time.Second))
+	transfer.Timeout = max(transfer.Timeout/time.Duration(len(t.batches)), 2*toRestore)
+	return transfer
+}
+
+// watchTarget reads the target again when its last figures are too old to vouch for this trip.
+func (c *classic) watchTarget(t trip) error {
+	// The payload sits in the target's query buffer while the keys are built from it.
+	needed := withOverhead(t.keys, 2*t.bytes)
+	const mostUnwatched, share = 8 << 20, 4 * sharedTarget
+	staleAfter := 250 * time.Millisecond
+	if c.target.Memory.Max > 0 {
+		staleAfter = max(10*time.Millisecond, 4*c.delay)
+	}
+	c.unwatched += needed
+	if c.unwatched < min(mostUnwatched, c.target.Memory.RoomBelow(fullWhenDraining)/share) && time.Since(c.targetRead) < staleAfter {
+		return nil
+	}
+	c.unwatched = needed
+	if err := c.readEnds(c.steady); err != nil {
+		return err
+	}
+	if needed > c.target.Memory.RoomBelow(fullWhenDraining) {
+		return noRoomError(failure.Incomplete, c.to, c.target.Memory, needed, fullWhenDraining)
+	}
+	return nil
+}
+
+// settle deals with each batch's outcome. Keys that stay behind turn up in the next listing.
+func (c *classic) settle(t trip, outcomes []error) error {
+	var inDoubt []node.Key
+	var failed error
+	for i, err := range outcomes {
+		if node.IsBusyKey(err) {
+			err = c.resolveDuplicates(t.db, t.batches[i])
+		}
+		if node.IsTransferCut(err) {
+			inDoubt = append(inDoubt, t.batches[i]...)
+		}
+		if err == nil {
+			c.tracker.moved(int64(len(t.batches[i])), node.TotalBytes(t.batches[i]))
+		} else if failed == nil {
+			failed = fmt.Errorf("MIGRATE to %s: %w", c.to, err)
+		}
+	}
+	if len(inDoubt) > 0 && c.sourceWins {
+		if err := c.resolveDoubts(t.db, inDoubt); err != nil && !isPassing(err) {
+			return err
+		}
+	}
+	if node.IsOutOfMemory(failed) {
+		return failure.Incomplete.Errorf("%w", failed).Next("raise maxmemory on the target")
+	}
+	return failed
+}

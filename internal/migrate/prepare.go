@@ -1,0 +1,187 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/usage"
+)
+
+// Planner is a verb's pure plan. Where it has a choice, it leaves the pinned slots where they are.
+type Planner func(snap *topology.Snapshot, pinned slot.Set) (plan.Plan, error)
+
+// Route is a move with what it will carry, and how.
+type Route struct {
+	plan.Move
+	Keys, Bytes int64
+	Engine      Engine
+	Why         string // the reason for the engine
+}
+
+// Prepared is a plan that has passed every check.
+type Prepared struct {
+	plan.Plan
+	Snapshot  *topology.Snapshot
+	Routes    []Route
+	Oversized []Oversized // keys whose slots the plan has avoided
+
+	repair plan.RepairOptions
+	survey usage.Survey
+	taken  time.Time
+}
+
+// Mover prepares and runs plans on one cluster.
+type Mover struct {
+	Cluster *discover.Cluster
+	Events  Events
+	Options
+	// ReadOnly keeps Prepare from the checks that take a write command.
+	ReadOnly bool
+}
+
+// Depth is how deep the snapshots for planning may go.
+func (m Mover) Depth() discover.Depth {
+	if m.ReadOnly {
+		return discover.Full
+	}
+	return discover.Revealed
+}
+
+// Prepare observes, plans, and checks that the plan can run safely. It changes nothing.
+func (m Mover) Prepare(ctx context.Context, planner Planner) (*Prepared, error) {
+	p, err := m.planWhenHealthy(ctx, planner)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.checkAndReplan(ctx, p, planner); err != nil {
+		if failure.KindOf(err) == failure.Incomplete {
+			err = failure.Refused.Wrap(err)
+		}
+		return nil, err
+	}
+	return p, nil
+}
+
+// PrepareOffline plans from a listing, which allows only the checks on its flags and marks. The result has no routes.
+func PrepareOffline(snap *topology.Snapshot, planner Planner) (*Prepared, error) {
+	p, err := planner(snap, slot.Set{})
+	if err != nil {
+		return nil, err
+	}
+	if blockers := blockersOf(snap, health.Examine(snap), p); len(blockers) > 0 {
+		return nil, refusal(blockers[0])
+	}
+	return &Prepared{Plan: p, Snapshot: snap}, nil
+}
+
+func (m Mover) checkAndReplan(ctx context.Context, p *Prepared, planner Planner) (err error) {
+	if err := m.RequireStill(ctx, p.Snapshot); err != nil {
+		return err
+	}
+	s := newSurveyor(m, p.Snapshot)
+	var pinned slot.Set
+	for {
+		if p.Routes, err = s.assess(ctx, p.Moves); err != nil {
+			return err
+		}
+		blocked := s.oversized(p.Routes)
+		if len(blocked) == 0 {
+			break
+		}
+		before := pinned
+		for _, o := range blocked {
+			if !pinned.Has(o.Slot) {
+				pinned, p.Oversized = pinned.Union(slot.Of(o.Slot)), append(p.Oversized, o)
+			}
+		}
+		if pinned.Equal(before) { // the planner has no other choice; otherwise pinned grows, which ends the loop
+			return oversizedError(failure.Refused, blocked)
+		}
+		if p.Plan, err = planner(p.Snapshot, pinned); err != nil {
+			return err
+		}
+	}
+	p.survey = s.survey
+	if err := requireRoom(p.Snapshot, p.Routes); err != nil {
+		return err
+	}
+	return m.rehearse(ctx, p)
+}
+
+// PrepareRepair readies the repair of the slots in scope. A half-moved slot that its target
+// cannot take goes back to its owner, and the reasons say why.
+func (m Mover) PrepareRepair(ctx context.Context, snap *topology.Snapshot, options plan.RepairOptions) (p *Prepared, repairs plan.Repairs, reasons []string, err error) {
+	m.Engine = Classic
+	s := newSurveyor(m, snap)
+	for _, move := range plan.Repair(snap, slot.All(), options).Finish {
+		if !snap.Node(move.From).StateOK {
+			continue // it would not say how large its keys are
+		}
+		routes, err := s.assess(ctx, []plan.Move{move})
+		if err == nil {
+			err = requireRoom(snap, routes)
+		}
+		if failure.KindOf(err) == failure.Refused {
+			options.Backwards, reasons = options.Backwards.Union(move.Slots), append(reasons, err.Error())
+			continue
+		}
+		if err != nil {
+			return nil, repairs, nil, err
+		}
+		for _, o := range s.oversized(routes) {
+			options.Backwards, reasons = options.Backwards.Union(slot.Of(o.Slot)), append(reasons, o.String())
+		}
+	}
+	repairs = plan.Repair(snap, slot.All(), options)
+	p = &Prepared{Snapshot: snap, repair: options, survey: s.survey, taken: time.Now()}
+	if p.Plan, err = plan.Towards(snap, repairs.After(snap), repairs.Slots()); err != nil {
+		return nil, repairs, nil, err
+	}
+	moves := slices.Clone(repairs.Finish)
+	for _, g := range repairs.Gather {
+		moves = append(moves, g.Move)
+	}
+	for _, move := range moves {
+		p.Routes = append(p.Routes, Route{Move: move, Keys: snap.Node(move.From).KeysIn(move.Slots), Engine: Classic})
+	}
+	return p, repairs, reasons, nil
+}
+
+// RequireStill tells slots that a dead run left open from ones that another tool is moving right now.
+func (m Mover) RequireStill(ctx context.Context, snap *topology.Snapshot) error {
+	if snap.Open().Empty() {
+		return nil
+	}
+	activity := func() []string {
+		return discover.Each(snap.LivePrimaries(), func(n *topology.Node) string {
+			status, err := m.Cluster.To(n).Status(ctx)
+			if err != nil {
+				return ""
+			}
+			calls, _ := m.Cluster.To(n).MigrateCalls(ctx)
+			return fmt.Sprint(calls, status.View.Me().Marked())
+		})
+	}
+	// A dead run's last requests may still be landing, so only lasting activity counts.
+	const looks, betweenLooks = 3, 120 * time.Millisecond
+	last := activity()
+	for range looks {
+		if err := discover.Sleep(ctx, betweenLooks); err != nil {
+			return err
+		}
+		now := activity()
+		if slices.Equal(now, last) {
+			return nil
+		}
+		last = now
+	}
+	return failure.Refused.Errorf("%w right now", errOtherTool).Next("%s", adviceOtherTool)
+}

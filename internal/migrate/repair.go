@@ -1,0 +1,150 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ctl/ctl/internal/admin"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/pace"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+func (r *run) markPacer() *pace.Pacer {
+	return &pace.Pacer{Target: r.MaxStall, Floor: 32, Ceiling: mostWindowSlots}
+}
+
+// settleOwners leaves each slot with one claim. No key is deleted: a node drops keys only when
+// gossip takes a slot that it still claims, and here the losers give up their claims first.
+func (r *run) settleOwners(ctx context.Context, snap *topology.Snapshot, repairs plan.Repairs) error {
+	steady := context.WithoutCancel(ctx)
+	var owners []topology.NodeID
+	for _, m := range repairs.Disown {
+		loser := snap.Node(m.From)
+		if err := r.Cluster.To(loser).DelSlots(steady, m.Slots); err != nil {
+			return err
+		}
+		if err := r.setSlots(steady, r.markPacer(), loser, m.Slots, node.OwnedBy, m.To); err != nil {
+			return err
+		}
+		owners = append(owners, m.To)
+	}
+	for _, h := range repairs.Adopt {
+		if err := r.adopt(steady, snap.Node(h.Node), h.Slots); err != nil {
+			return err
+		}
+		owners = append(owners, h.Node)
+	}
+	agreement := admin.Among(owners...)
+	agreement.Ignore = snap.Open().Union(slot.All().Minus(r.scope))
+	return r.agree(ctx, agreement, nil)
+}
+
+func (r *run) adopt(ctx context.Context, n *topology.Node, slots slot.Set) error {
+	conn := r.Cluster.To(n)
+	status, err := conn.Status(ctx)
+	if err != nil {
+		return err
+	}
+	// The new epoch comes first: a claim under the old one could be overruled by a node that still
+	// credits the slots to their last owner, and the adopter would then delete its keys.
+	if err := conn.BumpEpoch(ctx); err != nil {
+		return err
+	}
+	var credited slot.Set
+	for _, m := range status.View.Members {
+		credited = credited.Union(m.Slots)
+	}
+	// SETSLOT also ends a mark, on replicas too, but takes one slot at a time.
+	marked := slots.Intersect(n.Marked())
+	if err := r.setSlots(ctx, r.markPacer(), n, marked, node.OwnedBy, n.ID); err != nil {
+		return err
+	}
+	if err := conn.DelSlots(ctx, slots.Minus(marked).Intersect(credited)); err != nil {
+		return err
+	}
+	return conn.AddSlots(ctx, slots.Minus(marked))
+}
+
+// unmark clears marks, but never on a node that holds keys of a slot that it does not own.
+func (r *run) unmark(ctx context.Context, snap *topology.Snapshot, holdings []plan.Holding) error {
+	steady := context.WithoutCancel(ctx)
+	for _, h := range holdings {
+		n := snap.Node(h.Node)
+		vitals, err := r.Cluster.To(n).Vitals(steady)
+		if err != nil {
+			return err
+		}
+		for _, db := range vitals.Keys.DBs() {
+			counts, err := r.Cluster.To(n).DB(db).CountKeys(steady, h.Slots.Minus(n.Slots))
+			if err != nil {
+				return err
+			}
+			if len(counts) > 0 {
+				return passingf("%s has new keys in %s", n, slot.KeysOf(counts).Phrase())
+			}
+		}
+		if err := r.setSlots(steady, r.markPacer(), n, h.Slots, node.Stable, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gather takes one gathering at a time, since two nodes that send each other keys block each other.
+func (r *run) gather(ctx context.Context, snap *topology.Snapshot, gatherings []plan.Gathering) error {
+	for _, g := range gatherings {
+		if err := r.barrier(ctx, snap, []topology.NodeID{g.From, g.To, g.Owner}); err != nil {
+			return err
+		}
+		l := r.newLane(ctx, snap, g.Move, map[topology.NodeID]*reservation{g.To: {}})
+		if err := newClassic(l, node.AsImporter).gather(ctx, snap.Node(g.Owner)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gather sends keys from a node that does not own their slots. It has to import a slot before it
+// will show the keys or send them, and is unmarked again once it is empty.
+func (c *classic) gather(ctx context.Context, owner *topology.Node) error {
+	c.tracker.open(c.slots)
+	if err := c.setSlots(c.from, c.slots, node.Importing, owner.ID); err != nil {
+		return err
+	}
+	return c.eachWindow(ctx, func(w *window) error {
+		// An owner that is marked as migrating would send its own keys away again.
+		returning := w.slots.Intersect(slot.KeysOf(c.to.Migrating))
+		var err error
+		if owner != c.to {
+			err = c.open(w.slots, owner)
+		} else {
+			err = c.setSlots(owner, returning, node.Stable, "")
+		}
+		if err == nil {
+			err = c.drain(ctx, w, c.requireImporting)
+		}
+		if err != nil {
+			if owner == c.to { // keep the keys that are still here readable
+				err = errors.Join(err, c.setSlots(owner, returning.Filter(func(s slot.Slot) bool { return owner.Migrating[s] == c.from.ID }), node.Migrating, c.from.ID))
+			}
+			return err
+		}
+		if err := c.setSlots(c.from, w.slots, node.Stable, ""); err != nil {
+			return err
+		}
+		if owner == c.to {
+			c.tracker.finish(w.slots)
+		}
+		return nil
+	})
+}
+
+func (c *classic) requireImporting(slots slot.Set) error {
+	if unmarked := slots.Minus(slot.KeysOf(c.source.View.Me().Importing)); !unmarked.Empty() {
+		return passingf("%s is no longer importing %s, and may be hiding keys", c.from, unmarked.Phrase())
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/usage"
+)
+
+// surveyor sizes up moves and picks their engines. It measures a slot once, however often it is planned.
+type surveyor struct {
+	Mover
+	snap *topology.Snapshot
+
+	mu     sync.Mutex
+	survey usage.Survey
+	exact  slot.Set
+}
+
+func newSurveyor(m Mover, snap *topology.Snapshot) *surveyor {
+	return &surveyor{Mover: m, snap: snap, survey: usage.Survey{}}
+}
+
+func (s *surveyor) assess(ctx context.Context, moves []plan.Move) ([]Route, error) {
+	routes := make([]Route, len(moves))
+	mostIncoming := map[topology.NodeID]int64{}
+	for i, move := range moves {
+		from, to := s.snap.Node(move.From), s.snap.Node(move.To)
+		if err := requireCompatible(from, to); err != nil {
+			return nil, err
+		}
+		routes[i] = Route{Move: move, Engine: Classic, Why: s.whyNotAtomic(ctx, from, to)}
+		mostIncoming[move.To] += withOverhead(from.Keys.Total(), from.Memory.Data)
+	}
+	err := errors.Join(discover.Each(bySource(routes), func(routes []*Route) error {
+		for _, r := range routes {
+			tight := mostIncoming[r.To] > s.snap.Node(r.To).Memory.RoomBelow(fullWhenPlanning)
+			if err := s.assessRoute(ctx, r, tight); err != nil {
+				return err
+			}
+		}
+		return nil
+	})...)
+	return routes, err
+}
+
+// assessRoute samples, unless the totals leave it open whether everything fits, or every key is
+// small enough to move. Then it measures each key.
+func (s *surveyor) assessRoute(ctx context.Context, r *Route, memoryIsTight bool) error {
+	from, to := s.snap.Node(r.From), s.snap.Node(r.To)
+	mayHaveOversized := from.Memory.Data > keyLimit(s.snap, to).bytes
+	if err := s.measure(ctx, r, memoryIsTight || (r.Why == "" && s.LimitBytes > 0)); err != nil {
+		return err
+	}
+	if r.Why == "" {
+		r.Why = s.whyOverLimit(r.Slots)
+	}
+	switch {
+	case r.Why == "":
+		r.Engine, r.Why = Atomic, "both ends offer it"
+	case s.Engine == Atomic:
+		return failure.Refused.Errorf("%s cannot move atomically from %s to %s: %s", r.Slots.Phrase(), from, to, r.Why).
+			Next("mend that, or use --engine auto")
+	case mayHaveOversized:
+		return s.measure(ctx, r, true)
+	}
+	return nil
+}
+
+func (s *surveyor) measure(ctx context.Context, r *Route, everyKey bool) error {
+	const sampleSize = 512
+	from := s.snap.Node(r.From)
+	s.mu.Lock()
+	slots, budget := r.Slots.Minus(s.exact), sampleSize
+	s.mu.Unlock()
+	if everyKey {
+		budget = usage.EveryKey
+		s.Events.Waiting(fmt.Sprintf("measuring %s on %s", text.Count(from.KeysIn(slots), "key"), from))
+	}
+	conn := s.Cluster.To(from)
+	reader := usage.NewReader(s.MaxStall, conn.Delay(ctx))
+	reader.TrustAbove = keyLimit(s.snap, s.snap.Node(r.To)).bytes
+	survey, err := reader.Survey(ctx, conn, from, slots, budget)
+	if err != nil {
+		return fmt.Errorf("measuring keys: %w", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.Copy(s.survey, survey)
+	if everyKey {
+		s.exact = s.exact.Union(slots)
+	}
+	r.Keys, r.Bytes = s.survey.Total(r.Slots)
+	return nil
+}
+
+// whyNotAtomic is "" if the pair can use the atomic engine.
+func (s *surveyor) whyNotAtomic(ctx context.Context, from, to *topology.Node) string {
+	const mostRSSPercent = 60 // a fork under heavy writes can copy much of the heap
+	user, hasPassword := from.Settings[topology.PrimaryUser], from.Settings[topology.PrimaryAuth] != ""
+	switch {
+	case s.Engine == Classic:
+		return "--engine classic"
+	case !from.Allowed(topology.CheckJobs) || !to.Allowed(topology.CheckJobs):
+		return "this user may not run atomic migrations"
+	case from.Dialect == topology.NoAtomic:
+		return from.Server.String() + " has no atomic migration"
+	case to.Dialect != from.Dialect:
+		return "the target, " + to.Server.String() + ", lacks the source's atomic migration"
+	case from.Memory.System > 0 && from.Memory.RSS*100 > from.Memory.System*mostRSSPercent:
+		return "the source has too little memory left to fork"
+	case from.Dialect != topology.ValkeyAtomic:
+		return ""
+	case !hasPassword && !s.Cluster.To(to).AdmitsAnonymous(ctx):
+		return "the source has no primaryauth to log in to the target with"
+	case hasPassword && !s.Cluster.To(to).MayImport(ctx, user):
+		return "the source's primaryuser lacks +cluster|syncslots +@write +select ~* on the target"
+	}
+	return ""
+}
+
+// whyOverLimit is "" if jobs can keep to the rate limits. A job cannot be smaller than a slot.
+func (s *surveyor) whyOverLimit(slots slot.Set) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for x := range slots.Each() {
+		if c := s.survey[x]; (s.LimitKeys > 0 && c.Keys > s.LimitKeys) || (s.LimitBytes > 0 && c.Bytes > s.LimitBytes) {
+			return fmt.Sprintf("slot %d holds more than the rate limit allows in a second", x)
+		}
+	}
+	return ""
+}
+
+func (s *surveyor) oversized(routes []Route) []Oversized {
+	var found []Oversized
+	for _, r := range routes {
+		limit := keyLimit(s.snap, s.snap.Node(r.To))
+		for x := range r.Slots.Each() {
+			if key := s.survey[x].Biggest; r.Engine == Classic && key.Bytes > limit.bytes {
+				found = append(found, Oversized{x, key, limit})
+			}
+		}
+	}
+	return found
+}
+
+// bySource groups routes so that each source has one thing asked of it at a time.
+func bySource(routes []Route) [][]*Route {
+	var groups [][]*Route
+	index := map[topology.NodeID]int{}
+	for i := range routes {
+		from := routes[i].From
+		if _, seen := index[from]; !seen {
+			index[from], groups = len(groups), append(groups, nil)
+		}
+		groups[index[from]] = append(groups[index[from]], &routes[i])
+	}
+	return groups
+}

@@ -1,0 +1,63 @@
+package migrate
+
+import (
+	"sync"
+
+	"github.com/ctl/ctl/internal/slot"
+)
+
+// tracker adds up the lanes' progress and passes it on.
+type tracker struct {
+	events Events
+	mu     sync.Mutex
+	now    Progress
+	done   slot.Set
+}
+
+func newTracker(events Events, p *Prepared) *tracker {
+	t := &tracker{events: events, now: Progress{TotalSlots: p.Scope().Len()}}
+	for _, r := range p.Routes {
+		t.now.TotalKeys, t.now.TotalBytes = t.now.TotalKeys+r.Keys, t.now.TotalBytes+r.Bytes
+	}
+	return t
+}
+
+func (t *tracker) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+	t.events.Progress(t.now)
+}
+
+func (t *tracker) open(slots slot.Set) { t.update(func() { t.now.Open = t.now.Open.Union(slots) }) }
+
+func (t *tracker) closeAll() { t.update(func() { t.now.Open = slot.Set{} }) }
+
+func (t *tracker) moved(keys, bytes int64) {
+	t.update(func() { t.now.Keys, t.now.Bytes = t.now.Keys+keys, t.now.Bytes+bytes })
+}
+
+func (t *tracker) finish(slots slot.Set) {
+	t.update(func() {
+		t.done, t.now.Open = t.done.Union(slots), t.now.Open.Minus(slots)
+		t.now.Slots = min(t.done.Len(), t.now.TotalSlots)
+	})
+}
+
+func (t *tracker) setDone(slots slot.Set) {
+	t.update(func() { t.done, t.now.Slots = slots, slots.Len() })
+}
+
+func (t *tracker) openSlots() slot.Set { return t.result().Open }
+
+// mark changes whenever the run gets somewhere.
+func (t *tracker) mark() int64 {
+	r := t.result()
+	return r.Keys + int64(r.Done.Len())
+}
+
+func (t *tracker) result() Result {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return Result{Done: t.done, Open: t.now.Open, Keys: t.now.Keys, Bytes: t.now.Bytes}
+}

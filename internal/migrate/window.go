@@ -1,0 +1,138 @@
+package migrate
+
+import (
+	"context"
+	"time"
+
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/usage"
+)
+
+const (
+	mostWindowSlots = 256
+	mostWindowBytes = 32 << 20
+)
+
+// parcel is measured keys of one slot in one database, which is all that one MIGRATE can take.
+type parcel struct {
+	db   topology.DB
+	slot slot.Slot
+	keys []node.Key
+}
+
+// window is slots that are open together.
+type window struct {
+	slots       slot.Set
+	parcels     []parcel
+	unlisted    map[slot.Slot]int64 // keys beyond the parcels, in slots too large to list at once
+	keys, bytes int64
+}
+
+// eachWindow cuts the lane's slots into windows, and has move deal with each once the guards allow.
+func (c *classic) eachWindow(ctx context.Context, move func(*window) error) error {
+	for left := c.slots; !left.Empty(); {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		if err := c.readEnds(ctx); err != nil {
+			return err
+		}
+		w, err := c.nextWindow(left)
+		if err != nil {
+			return err
+		}
+		release, err := c.reserve(ctx, withOverhead(w.keys, w.bytes))
+		if err != nil {
+			return err
+		}
+		start := time.Now()
+		err = move(w)
+		release()
+		if err != nil {
+			return err
+		}
+		c.windows.Record(w.keys, time.Since(start))
+		left = left.Minus(w.slots)
+	}
+	return nil
+}
+
+// nextWindow measures the keys before their slots open, so that a key too big to move, or a
+// target with no room, stops the run with nothing open.
+func (c *classic) nextWindow(left slot.Set) (*window, error) {
+	const shareOfASecond = 4
+	mostKeys, mostBytes := c.rates.within(time.Second/shareOfASecond, c.windows.Size(), mostWindowBytes)
+	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(fullWhenOpening)/(2*sharedTarget))
+	expected := func(s slot.Slot) int64 { return c.from.SlotKeys[s] }
+
+	count, keys := 0, int64(0)
+	for s := range left.Head(mostWindowSlots).Each() {
+		if keys += expected(s); keys > mostKeys && count > 0 {
+			break
+		}
+		count++
+	}
+	parcels, err := c.read(left.Head(count), expected)
+	if err != nil {
+		return nil, err
+	}
+	bySlot := map[slot.Slot][]parcel{}
+	for _, p := range parcels {
+		bySlot[p.slot] = append(bySlot[p.slot], p)
+	}
+
+	w := &window{unlisted: map[slot.Slot]int64{}}
+	taken := 0
+	for s := range left.Head(count).Each() {
+		var keys, bytes int64
+		for _, p := range bySlot[s] {
+			keys, bytes = keys+int64(len(p.keys)), bytes+node.TotalBytes(p.keys)
+		}
+		if keys >= usage.MostListed && expected(s) > keys {
+			w.unlisted[s] = expected(s) - keys
+			keys, bytes = expected(s), max(bytes/keys*expected(s), c.survey[s].Bytes)
+		}
+		blocked := c.oversizedIn(bySlot[s])
+		if taken > 0 && (w.bytes+bytes > mostBytes || len(blocked) > 0) {
+			break
+		}
+		if len(blocked) > 0 {
+			return nil, oversizedError(failure.Incomplete, blocked)
+		}
+		w.parcels, w.keys, w.bytes, taken = append(w.parcels, bySlot[s]...), w.keys+keys, w.bytes+bytes, taken+1
+	}
+	w.slots = left.Head(taken)
+	return w, nil
+}
+
+// read lists and measures what the source holds in the slots now, in each of its databases.
+func (c *classic) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel, error) {
+	var parcels []parcel
+	list := slots.List()
+	for _, db := range c.source.Keys.DBs() {
+		lists, err := c.reader.Read(c.steady, c.src.DB(db), list, expected, usage.MostListed)
+		if err != nil {
+			return nil, err
+		}
+		for i, keys := range lists {
+			if len(keys) > 0 {
+				parcels = append(parcels, parcel{db, list[i], keys})
+			}
+		}
+	}
+	return parcels, nil
+}
+
+func (c *classic) oversizedIn(parcels []parcel) (found []Oversized) {
+	for _, p := range parcels {
+		for _, k := range p.keys {
+			if k.Bytes > c.largest.bytes {
+				found = append(found, Oversized{p.slot, k, c.largest})
+			}
+		}
+	}
+	return found
+}

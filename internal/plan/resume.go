@@ -1,0 +1,34 @@
+package plan
+
+import (
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Resume is where a planner starts after an interrupted run: the layout once the half-moved
+// slots and running jobs in scope are finished, and the half-moved slots.
+func Resume(snap *topology.Snapshot, scope slot.Set) (Layout, slot.Set, error) {
+	repairs := Repair(snap, snap.Open().Intersect(scope), RepairOptions{})
+	if len(repairs.Blocked) > 0 {
+		b := repairs.Blocked[0]
+		return nil, slot.Set{}, failure.Refused.Errorf("%s, half-moved, cannot be finished without %s", b.Slots.Phrase(), snap.Name(b.Node)).
+			Next("bring that node back, or run: ctl fix ADDR")
+	}
+	layout := repairs.After(snap)
+	for _, job := range snap.Jobs() {
+		if to := snap.Node(job.To); job.State == topology.JobRunning && to != nil && to.IsPrimary() && to.Live() {
+			layout.Give(job.To, job.Slots.Intersect(scope))
+		}
+	}
+	return layout, repairs.Slots(), nil
+}
+
+// RequireCoverage refuses a layout in which some of the slots have no owner.
+func (l Layout) RequireCoverage(slots slot.Set) error {
+	owners := l.Owners()
+	if uncovered := slots.Filter(func(s slot.Slot) bool { return owners[s] == "" }); !uncovered.Empty() {
+		return failure.Refused.Errorf("no primary owns %s", uncovered.Phrase()).Next("ctl fix ADDR")
+	}
+	return nil
+}

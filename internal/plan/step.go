@@ -1,0 +1,31 @@
+package plan
+
+import (
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Action is a change to membership or roles. Its value is its name in JSON.
+type Action string
+
+// The actions, each done by a Step's Node.
+const (
+	Claim         Action = "claim"            // take Slots and Epoch, while still alone
+	CopyLibraries Action = "copy-functions"   // from Peer
+	Join          Action = "join"             // meet every member, and be met by them
+	Replicate     Action = "replicate"        // follow Peer
+	Failover      Action = "failover"         // take over from Peer, losing nothing
+	Takeover      Action = "takeover"         // take over from Peer, which is dead
+	Assert        Action = "assert"           // make every view agree that it owns its slots
+	CancelJobs    Action = "cancel-migration" // end its atomic migrations of Slots
+	Remove        Action = "remove"           // leave, if it is alive, and be forgotten everywhere
+)
+
+// Step is one Action.
+type Step struct {
+	Action Action          `json:"action"`
+	Node   topology.NodeID `json:"node"`
+	Peer   topology.NodeID `json:"peer,omitempty"`
+	Slots  slot.Set        `json:"slots,omitzero"`
+	Epoch  topology.Epoch  `json:"-"`
+}

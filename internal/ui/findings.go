@@ -1,0 +1,77 @@
+package ui
+
+import (
+	"fmt"
+
+	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Findings lists findings, with only the first few of a kind in full, and advice once for each.
+func (u *UI) Findings(findings health.Findings) {
+	u.Idle()
+	const shownOfAKind = 3
+	for len(findings) > 0 {
+		alike := findings.With(findings[0].Code)
+		findings = findings[len(alike):]
+		shown := alike
+		if len(alike) > shownOfAKind+1 {
+			shown = alike[:shownOfAKind]
+		}
+		for i, f := range shown {
+			c := yellow
+			if f.Severity == health.Error {
+				c = red
+			}
+			u.paragraph(&u.out, c, fmt.Sprintf("%s [%s] ", f.Severity, f.Code), f.Message)
+			if i == len(shown)-1 && len(alike) > len(shown) {
+				u.Line("  and %d more like these; --json lists them all", len(alike)-len(shown))
+			}
+			if i == len(shown)-1 || shown[i+1].Advice != f.Advice {
+				u.next(&u.out, "  ", f.Advice)
+			}
+		}
+	}
+}
+
+// RecordFindings puts the outcome of a check in the JSON document.
+func (u *UI) RecordFindings(findings health.Findings, skipped []topology.Check) {
+	filled := append(health.Findings{}, findings...)
+	for i := range filled {
+		filled[i].Advice = u.command(filled[i].Advice)
+	}
+	u.Record(struct {
+		Status   health.Severity  `json:"status"`
+		Findings health.Findings  `json:"findings"`
+		Skipped  []topology.Check `json:"skipped,omitempty"`
+	}{findings.Status(), filled, skipped})
+}
+
+// RecordFailedCheck gives a check that could not be made the fields that scripts read.
+func (u *UI) RecordFailedCheck() {
+	u.Record(struct {
+		Status   health.Severity `json:"status"`
+		Findings health.Findings `json:"findings"`
+	}{health.Error, health.Findings{}})
+}
+
+// Verdict ends a check in one line.
+func (u *UI) Verdict(snap *topology.Snapshot, findings health.Findings, skipped []topology.Check) {
+	for _, check := range skipped {
+		u.Say("Not checked, as this user is not allowed to: %s.", check)
+	}
+	if snap.Offline {
+		u.Say("A listing has one node's view, and no keys: only coverage, marks, flags and placement were checked.")
+	}
+	size := fmt.Sprintf("%s and %s", text.Count(len(snap.Primaries()), "primary"), text.Count(len(snap.Where((*topology.Node).IsReplica)), "replica"))
+	warnings := text.Count(findings.Count(health.Warning), "warning")
+	switch findings.Status() {
+	case health.OK:
+		u.paragraph(&u.out, green, "OK: ", size+", all 16384 slots covered.")
+	case health.Warning:
+		u.paragraph(&u.out, yellow, "OK: ", size+", all 16384 slots covered, "+warnings+".")
+	default:
+		u.paragraph(&u.out, red, "FAILED: ", fmt.Sprintf("%s and %s among %s.", text.Count(findings.Count(health.Error), "error"), warnings, size))
+	}
+}

@@ -1,0 +1,162 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ctl/ctl/internal/migrate"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+type savedNode struct {
+	plan.SavedNode
+	LoadBefore *float64 `json:"load_before,omitempty"`
+	LoadAfter  *float64 `json:"load_after,omitempty"`
+}
+
+type savedMove struct {
+	plan.SavedMove
+	Keys   *int64         `json:"keys,omitempty"`
+	Bytes  *int64         `json:"bytes,omitempty"`
+	Engine migrate.Engine `json:"engine,omitempty"`
+	Why    string         `json:"engine_reason,omitempty"`
+}
+
+// PlanDocument is a plan in its saved format, with the estimates beside it.
+type PlanDocument struct {
+	plan.Saved
+	Nodes  []savedNode `json:"nodes"`
+	Moves  []savedMove `json:"moves"`
+	Metric plan.Metric `json:"metric,omitempty"`
+}
+
+// DocumentOf describes a plan. load is nil unless the plan balances one.
+func DocumentOf(p *migrate.Prepared, load *plan.Load) PlanDocument {
+	doc := PlanDocument{Saved: p.Saved(), Nodes: []savedNode{}, Moves: []savedMove{}}
+	for i, n := range doc.Saved.Nodes {
+		doc.Nodes = append(doc.Nodes, savedNode{SavedNode: n})
+		if load != nil {
+			doc.Metric, doc.Nodes[i].LoadBefore, doc.Nodes[i].LoadAfter = load.Metric, new(load.Of(p.Nodes[i].Before)), new(load.Of(p.Nodes[i].After))
+		}
+	}
+	for i, m := range doc.Saved.Moves {
+		doc.Moves = append(doc.Moves, savedMove{SavedMove: m})
+		if p.Routes != nil {
+			r := p.Routes[i]
+			doc.Moves[i] = savedMove{m, &r.Keys, &r.Bytes, r.Engine, r.Why}
+		}
+	}
+	return doc
+}
+
+// Plan shows each primary before and after, and the moves between them.
+func (u *UI) Plan(p *migrate.Prepared, load *plan.Load) {
+	u.Idle()
+	u.Record(DocumentOf(p, load))
+	u.shares(p.Nodes, load)
+	if len(p.Moves) > 0 {
+		u.moves(p)
+	}
+	if load != nil && load.Estimated {
+		u.Say("Memory is estimated by measuring keys.")
+	}
+	if !p.Repair.Empty() {
+		u.Say("First, finish %s, which an earlier run left half-moved.", p.Repair.Phrase())
+	}
+	for _, o := range p.Oversized {
+		u.Say("Slot %d stays, because %s.", o.Slot, o)
+	}
+}
+
+// Preview shows a plan whose keys cannot be counted yet.
+func (u *UI) Preview(snap *topology.Snapshot, p plan.Plan) {
+	u.Plan(&migrate.Prepared{Plan: p, Snapshot: snap}, nil)
+}
+
+func (u *UI) shares(shares []plan.Share, load *plan.Load) {
+	t := table{{"PRIMARY", "ID", ">SLOTS", ">AFTER", ">CHANGE", ">RANGES"}}
+	if load != nil {
+		t[0] = append(t[0], ">"+strings.ToUpper(string(load.Metric)), ">AFTER")
+	}
+	for _, n := range shares {
+		change := "0"
+		if delta := n.After.Len() - n.Before.Len(); delta != 0 {
+			change = fmt.Sprintf("%+d", delta)
+		}
+		row := []string{n.Addr.String(), n.ID.Short(), strconv.Itoa(n.Before.Len()), strconv.Itoa(n.After.Len()), change, strconv.Itoa(len(n.After.Ranges()))}
+		if load != nil {
+			row = append(row, amount(load.Metric, load.Of(n.Before)), amount(load.Metric, load.Of(n.After)))
+		}
+		t.add(row...)
+	}
+	u.table(t, "CHANGE", "RANGES", "ID")
+}
+
+func (u *UI) moves(p *migrate.Prepared) {
+	t := table{{"FROM", "TO", ">COUNT", "SLOTS", ">KEYS", ">SIZE", "ENGINE"}}
+	var keys, bytes int64
+	var engines []string
+	for i, m := range p.Moves {
+		var r migrate.Route
+		if p.Routes != nil {
+			r = p.Routes[i]
+		}
+		t.add(p.Snapshot.Name(m.From), p.Snapshot.Name(m.To), strconv.Itoa(m.Slots.Len()), ranges(m.Slots), text.Number(r.Keys), text.Bytes(r.Bytes), string(r.Engine))
+		keys, bytes = keys+r.Keys, bytes+r.Bytes
+		if engine := fmt.Sprintf("%s (%s)", r.Engine, r.Why); !slices.Contains(engines, engine) {
+			engines = append(engines, engine)
+		}
+	}
+	if len(engines) == 1 {
+		t.drop("ENGINE")
+	}
+	if p.Routes == nil {
+		t.drop("KEYS")
+		t.drop("SIZE")
+		u.table(t, "SLOTS")
+		u.Say("%s to move.", text.Count(p.Moved().Len(), "slot"))
+		return
+	}
+	u.table(t, "SLOTS", "SIZE")
+	u.Say("%s to move, with about %s and %s.", text.Count(p.Moved().Len(), "slot"), text.Count(keys, "key"), text.Bytes(bytes))
+	u.Say("Engine: %s.", text.List(engines))
+}
+
+// Result says what a run of moves did, and where it stopped if it did not finish.
+func (u *UI) Result(r migrate.Result, finished bool) {
+	u.Idle()
+	u.Record(struct {
+		Done    slot.Set          `json:"done"`
+		Open    slot.Set          `json:"open"`
+		Left    slot.Set          `json:"left"`
+		Keys    int64             `json:"keys_moved"`
+		Seconds float64           `json:"seconds"`
+		Rescued []migrate.Rescued `json:"rescued,omitempty"`
+	}{r.Done, r.Open, r.Left, r.Keys, r.Took.Seconds(), r.Rescued})
+	if finished {
+		u.Done("%s and %s in %s. Every node that answers agrees.",
+			text.Count(r.Done.Len(), "slot"), text.Count(r.Keys, "key"), r.Took.Round(10*time.Millisecond))
+	} else {
+		u.Say("Stopped after %s.", r.Took.Round(10*time.Millisecond))
+		for _, part := range []struct {
+			label string
+			slots slot.Set
+		}{{"  done: ", r.Done}, {"  open: ", r.Open}, {"  left: ", r.Left}} {
+			if part.slots.Empty() {
+				u.paragraph(&u.out, plain, part.label, "none")
+			} else {
+				u.paragraph(&u.out, plain, part.label, fmt.Sprintf("%s (%s)", text.Count(part.slots.Len(), "slot"), part.slots.Brief()))
+			}
+		}
+	}
+	for _, file := range r.Rescued {
+		u.Say("Saved the losing value of %s that two nodes held. Replay it into a spare server with redis-cli --pipe:", text.Count(file.Keys, "key"))
+		u.Line("  %s", file.File)
+	}
+}

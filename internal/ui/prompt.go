@@ -1,0 +1,75 @@
+package ui
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/ctl/ctl/internal/text"
+)
+
+// ErrNoAnswer is returned when standard input ends before an answer.
+var ErrNoAnswer = errors.New("standard input ended before an answer")
+
+// Interactive reports whether standard input is a terminal.
+func (u *UI) Interactive() bool {
+	_, ok := terminal(u.streams.In)
+	return ok
+}
+
+// Ask reads one line in answer to a question.
+func (u *UI) Ask(ctx context.Context, question string) (string, error) {
+	line, err := u.prompt(ctx, question, u.readLine)
+	return strings.TrimSpace(line), err
+}
+
+// AskSecret reads a line without showing it.
+func (u *UI) AskSecret(ctx context.Context, question string) (string, error) {
+	fd, isTerminal := terminal(u.streams.In)
+	if !isTerminal {
+		return u.prompt(ctx, question, u.readLine)
+	}
+	if state, err := term.GetState(fd); err == nil {
+		defer func() { _ = term.Restore(fd, state) }() // an interrupt would leave echo off
+	}
+	return u.prompt(ctx, question, func() (string, error) {
+		secret, err := term.ReadPassword(fd)
+		u.write(&u.err, "\n")
+		return string(secret), err
+	})
+}
+
+func (u *UI) readLine() (string, error) {
+	line, err := u.answers.ReadSlice('\n') // fails on a line longer than the buffer
+	if !u.Interactive() || err != nil {
+		u.write(&u.err, "\n")
+	}
+	if err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
+		return "", ErrNoAnswer
+	}
+	return strings.TrimRight(string(line), "\r\n"), nil
+}
+
+func (u *UI) prompt(ctx context.Context, question string, read func() (string, error)) (string, error) {
+	u.Idle()
+	u.write(&u.err, text.Escape(question)+" ")
+	type answer struct {
+		line string
+		err  error
+	}
+	answered := make(chan answer, 1)
+	go func() {
+		line, err := read()
+		answered <- answer{line, err}
+	}()
+	select {
+	case a := <-answered:
+		return a.line, a.err
+	case <-ctx.Done():
+		u.write(&u.err, "\n")
+		return "", context.Cause(ctx)
+	}
+}

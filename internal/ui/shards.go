@@ -1,0 +1,88 @@
+package ui
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+type memberInfo struct {
+	ID    topology.NodeID `json:"id"`
+	Addr  topology.Addr   `json:"addr"`
+	Zone  string          `json:"zone,omitempty"`
+	State string          `json:"state"`
+}
+
+type shardInfo struct {
+	memberInfo
+	Slots     slot.Set     `json:"slots"`
+	SlotCount int          `json:"slot_count"`
+	Keys      *int64       `json:"keys,omitempty"`
+	Memory    *int64       `json:"used_memory,omitempty"`
+	Maxmemory int64        `json:"maxmemory,omitempty"`
+	Replicas  []memberInfo `json:"replicas"`
+}
+
+func memberInfoOf(snap *topology.Snapshot, n *topology.Node) memberInfo {
+	m := memberInfo{n.ID, n.Addr, n.Zone, "up"}
+	if !n.Live() {
+		m.State = "down"
+	} else if n.IsReplica() && !n.InSync() && !snap.Offline && n.Allowed(topology.CheckVitals) {
+		m.State = "syncing"
+	}
+	return m
+}
+
+func (m memberInfo) String() string {
+	if m.State == "up" {
+		return m.Addr.String()
+	}
+	return fmt.Sprintf("%s (%s)", m.Addr, m.State)
+}
+
+// Shards is the table of ctl info. A shard takes a row for each of its replicas.
+func (u *UI) Shards(snap *topology.Snapshot) {
+	t := table{{"PRIMARY", "ID", "ZONE", ">SLOTS", ">KEYS", ">MEMORY", "REPLICAS"}}
+	shards, totalKeys := []shardInfo{}, int64(0)
+	for _, n := range snap.Primaries() {
+		s := shardInfo{memberInfo: memberInfoOf(snap, n), Slots: n.Slots, SlotCount: n.Slots.Len(), Replicas: []memberInfo{}}
+		row := []string{s.String(), n.ID.Short(), n.Zone, strconv.Itoa(s.SlotCount), "-", "-", "-"}
+		if n.Live() && !snap.Offline && n.Allowed(topology.CheckVitals) {
+			s.Keys, s.Memory, s.Maxmemory = new(n.Keys.Total()), &n.Memory.Used, n.Memory.Max
+			row[4], row[5], totalKeys = text.Number(*s.Keys), text.Bytes(n.Memory.Used), totalKeys+*s.Keys
+			if n.Memory.Max > 0 {
+				row[5] += fmt.Sprintf(" %d%%", 100*n.Memory.Used/n.Memory.Max)
+			}
+		}
+		for i, r := range snap.ReplicasOf(n.ID) {
+			if s.Replicas = append(s.Replicas, memberInfoOf(snap, r)); i > 0 {
+				t.add(row...)
+				row = make([]string, len(row))
+			}
+			if row[6] = s.Replicas[i].String(); r.Zone != "" {
+				row[6] += " " + r.Zone
+			}
+		}
+		t.add(row...)
+		shards = append(shards, s)
+	}
+	u.Record(struct {
+		Shards []shardInfo `json:"shards"`
+	}{shards})
+	if !slices.ContainsFunc(snap.Nodes, func(n *topology.Node) bool { return n.Zone != "" }) {
+		t.drop("ZONE")
+	}
+	summary := fmt.Sprintf("%s, %s, %d of 16384 slots", text.Count(len(shards), "shard"), text.Count(len(snap.Nodes), "node"), slot.Count-snap.Uncovered().Len())
+	if snap.Offline {
+		t.drop("KEYS")
+		t.drop("MEMORY")
+	} else {
+		summary += ", " + text.Count(totalKeys, "key")
+	}
+	u.table(t, "ID", "ZONE")
+	u.Say("%s.", summary)
+}

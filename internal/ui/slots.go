@@ -1,0 +1,155 @@
+package ui
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/usage"
+)
+
+// HeavySlot is a slot with its cost and what is in it.
+type HeavySlot struct {
+	Slot  slot.Slot
+	Owner *topology.Node
+	usage.Profile
+}
+
+// HeavySlots is the chart of ctl slots.
+func (u *UI) HeavySlots(load *plan.Load, slots []HeavySlot) {
+	u.Idle()
+	u.recordHeavySlots(load, slots)
+	if len(slots) == 0 {
+		u.Say("No slot has any %s.", load.Metric)
+		return
+	}
+	const barWidth = 8
+	total, heading := load.Of(slot.All()), strings.ToUpper(string(load.Metric))
+	t := table{{">SLOT", "OWNER", ">" + heading, ">SHARE", "CHART", "TAG", "BIGGEST KEY"}}
+	for _, s := range slots {
+		cost, tag, biggest := load.Cost[s.Slot], "-", "-"
+		if s.Tag != "" {
+			tag = fmt.Sprintf("{%s} %.0f%%", u.clip(s.Tag), 100*s.TagShare)
+		}
+		if len(s.Biggest) > 0 {
+			biggest = u.clip(s.Biggest[0].Name) + " " + text.Bytes(s.Biggest[0].Bytes)
+		}
+		figure := amount(load.Metric, cost)
+		if load.Estimated {
+			figure = "~" + figure
+		}
+		chart := strings.Repeat("█", int(math.Ceil(barWidth*cost/load.Cost[slots[0].Slot])))
+		t.add(strconv.Itoa(int(s.Slot)), s.Owner.String(), figure, fmt.Sprintf("%.1f%%", 100*cost/total), chart, tag, biggest)
+	}
+	u.table(t, "SHARE", "OWNER", "BIGGEST KEY")
+	u.Say("Total %s: %s.", load.Metric, amount(load.Metric, total))
+	if load.Estimated {
+		u.Say("~ marks an estimate from measuring keys. Exact figures take Redis 8.4 or later, started with cluster-slot-stats-enabled yes.")
+	}
+	if slices.ContainsFunc(slots, func(s HeavySlot) bool { return s.Examined < s.Keys }) {
+		u.Say("In larger slots, tags and biggest keys are from a sample of %s.", text.Count(usage.MostListed, "key"))
+	}
+}
+
+func (u *UI) clip(name string) string {
+	most := 60
+	if u.out.width > 0 {
+		most = max((u.out.width-56)/2, 8)
+	}
+	if runes := []rune(text.Escape(name)); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return name
+}
+
+func (u *UI) recordHeavySlots(load *plan.Load, slots []HeavySlot) {
+	type key struct {
+		Name  string `json:"key"`
+		Bytes int64  `json:"bytes"`
+	}
+	type entry struct {
+		Slot     slot.Slot       `json:"slot"`
+		Node     topology.NodeID `json:"node"`
+		Addr     topology.Addr   `json:"addr"`
+		Value    float64         `json:"value"`
+		Keys     int64           `json:"keys"`
+		Tag      string          `json:"tag,omitempty"`
+		TagShare float64         `json:"tag_share,omitempty"`
+		Biggest  []key           `json:"biggest_keys"`
+	}
+	entries := []entry{}
+	for _, s := range slots {
+		e := entry{s.Slot, s.Owner.ID, s.Owner.Addr, load.Cost[s.Slot], s.Keys, text.Escape(s.Tag), s.TagShare, []key{}}
+		for _, k := range s.Biggest {
+			e.Biggest = append(e.Biggest, key{text.Escape(k.Name), k.Bytes})
+		}
+		entries = append(entries, e)
+	}
+	u.Record(struct {
+		Metric    plan.Metric `json:"metric"`
+		Estimated bool        `json:"estimated"`
+		Total     float64     `json:"total"`
+		Slots     []entry     `json:"slots"`
+	}{load.Metric, load.Estimated, load.Of(slot.All()), entries})
+}
+
+// Dominant names a slot that keeps a cluster from being balanced.
+func (u *UI) Dominant(load *plan.Load, s HeavySlot) {
+	what := ""
+	if s.Tag != "" {
+		what = fmt.Sprintf(", mostly keys tagged %s,", text.Key("{"+s.Tag+"}"))
+	} else if len(s.Biggest) > 0 {
+		what = fmt.Sprintf(", with key %s,", text.Key(s.Biggest[0].Name))
+	}
+	u.Say("Slot %d%s has %.0f%% of all %s by itself. A slot cannot be split, so no plan can even that out.",
+		s.Slot, what, 100*load.Cost[s.Slot]/load.Of(slot.All()), load.Metric)
+}
+
+// KeySlots shows where keys belong. snap is nil if no cluster was asked.
+func (u *UI) KeySlots(keys []string, snap *topology.Snapshot) {
+	type entry struct {
+		Key  string          `json:"key"`
+		Slot slot.Slot       `json:"slot"`
+		Node topology.NodeID `json:"node,omitempty"`
+		Addr topology.Addr   `json:"addr,omitzero"`
+	}
+	var entries []entry
+	var slots slot.Set
+	t := table{{">SLOT", "OWNER", "KEY"}}
+	for _, key := range keys {
+		e, owner := entry{Key: text.Escape(key), Slot: slot.ForKey(key)}, "none"
+		if snap != nil && snap.OwnerOf(e.Slot) != nil {
+			n := snap.OwnerOf(e.Slot)
+			e.Node, e.Addr, owner = n.ID, n.Addr, n.String()
+		}
+		t.add(strconv.Itoa(int(e.Slot)), owner, text.Key(key))
+		entries, slots = append(entries, e), slots.Union(slot.Of(e.Slot))
+	}
+	u.Record(struct {
+		Keys     []entry `json:"keys"`
+		SameSlot bool    `json:"same_slot"`
+	}{entries, slots.Len() == 1})
+	if len(keys) == 1 { // short enough for $(...)
+		if snap == nil {
+			u.Line("%s", t[1][0])
+		} else {
+			u.Line("%s %s", t[1][0], t[1][1])
+		}
+		return
+	}
+	if snap == nil {
+		t.drop("OWNER")
+	}
+	u.table(t)
+	if slots.Len() == 1 {
+		u.Say("These keys share a slot, so one command can use them together.")
+	} else {
+		u.Say("These keys are in %d slots, so one command cannot use them together (CROSSSLOT). A common {tag} would put them in one.", slots.Len())
+	}
+}

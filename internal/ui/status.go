@@ -1,0 +1,192 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/ctl/ctl/internal/migrate"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+)
+
+const (
+	redrawEvery = 100 * time.Millisecond
+	logEvery    = 3 * time.Second
+	// A wait that is over within this is not worth showing.
+	noticeableWait = 500 * time.Millisecond
+)
+
+// status is the line that shows what is going on: a bar on a terminal, a log line elsewhere.
+type status struct {
+	stop  chan struct{}
+	drawn bool
+
+	since, logged time.Time
+	fraction      float64
+	figures       string
+	rate          rateWindow
+	open          slot.Set
+
+	waitingFor   string
+	waitingSince time.Time
+}
+
+// Progress shows how far a move has come.
+func (u *UI) Progress(p migrate.Progress) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	s := &u.status
+	// Slots cost time even when empty, and keys are only an estimate.
+	const keysPerSlot = 20
+	done, total := min(p.Keys, p.TotalKeys)+int64(p.Slots)*keysPerSlot, p.TotalKeys+int64(p.TotalSlots)*keysPerSlot
+	s.open = p.Open
+	s.advance(float64(done)/float64(max(total, 1)), p.Keys, "keys", fmt.Sprintf("%d/%d slots, %s", p.Slots, p.TotalSlots, text.Count(p.Keys, "key")))
+}
+
+// KeysDone shows how far an import has come.
+func (u *UI) KeysDone(done, total int64) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.status.advance(float64(done)/float64(max(total, 1)), done, "keys", text.Count(done, "key"))
+}
+
+// BytesDone shows how far a backup has come.
+func (u *UI) BytesDone(done, total int64) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.status.advance(float64(done)/float64(max(total, 1)), done>>20, "MiB", text.Bytes(done))
+}
+
+func (s *status) advance(fraction float64, count int64, unit, figures string) {
+	now := time.Now()
+	if s.since.IsZero() {
+		s.since = now
+	}
+	if fraction != s.fraction {
+		s.waitingFor = ""
+	}
+	s.fraction, s.figures = min(fraction, 1), figures
+	s.rate.add(sample{now, s.fraction, count}, unit)
+}
+
+// Waiting shows what holds things up, until there is progress or other output.
+func (u *UI) Waiting(what string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.status.waitingFor == "" {
+		u.status.waitingSince = time.Now()
+	}
+	u.status.waitingFor = what
+}
+
+// OpenSlots is the slots that the last progress had open.
+func (u *UI) OpenSlots() slot.Set {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.status.open
+}
+
+// Idle removes the status until there is something new to show.
+func (u *UI) Idle() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.endStatus()
+}
+
+func (u *UI) endStatus() {
+	u.eraseStatus()
+	u.status = status{stop: u.status.stop}
+}
+
+func (u *UI) eraseStatus() {
+	if u.status.drawn {
+		_, _ = io.WriteString(u.err, "\r\x1b[K")
+		u.status.drawn = false
+	}
+}
+
+func (u *UI) keepStatus() {
+	ticker := time.NewTicker(redrawEvery)
+	defer ticker.Stop()
+	u.mu.Lock()
+	stop := u.status.stop
+	u.mu.Unlock()
+	for {
+		select {
+		case <-stop:
+			return
+		case now := <-ticker.C:
+			u.mu.Lock()
+			u.showStatus(now)
+			u.mu.Unlock()
+		}
+	}
+}
+
+func (u *UI) showStatus(now time.Time) {
+	s := &u.status
+	line, since := "", s.since
+	switch {
+	case s.waitingFor != "" && now.Sub(s.waitingSince) > noticeableWait:
+		line, since = "waiting: "+text.Escape(strings.ReplaceAll(s.waitingFor, "\n", "; ")), s.waitingSince
+	case s.figures != "" && u.err.width > 0:
+		line = bar(s.fraction) + " " + s.figures + s.rate.describe(now)
+	case s.figures != "":
+		line = fmt.Sprintf("%.0f%%: %s%s", math.Floor(100*s.fraction), s.figures, s.rate.describe(now))
+	default:
+		return
+	}
+	if u.err.width > 0 {
+		// A line that wrapped could not be erased.
+		_, _ = fmt.Fprintf(u.err, "\r%.*s\x1b[K", u.err.width-1, line)
+		s.drawn = true
+	} else if now.Sub(since) >= logEvery/2 && now.Sub(s.logged) >= logEvery {
+		_, _ = fmt.Fprintln(u.err, line)
+		s.logged = now
+	}
+}
+
+// bar renders into a string, because the line's other parts and its erasing are done here.
+func bar(fraction float64) string {
+	const steps, width = 1000, 12
+	b := progressbar.NewOptions(steps, progressbar.OptionSetWriter(io.Discard), progressbar.OptionSetWidth(width),
+		progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionSetRenderBlankState(true))
+	_ = b.Set(min(int(fraction*steps), steps-1)) // within range, and short of the bar's own ending
+	return strings.TrimSpace(b.String())
+}
+
+type sample struct {
+	at       time.Time
+	fraction float64
+	count    int64
+}
+
+// rateWindow keeps a sample a second for the last half minute.
+type rateWindow struct {
+	samples []sample
+	latest  sample
+	unit    string
+}
+
+func (w *rateWindow) add(s sample, unit string) {
+	const kept = 30
+	w.latest, w.unit = s, unit
+	if n := len(w.samples); n == 0 || s.at.Sub(w.samples[n-1].at) >= time.Second {
+		w.samples = append(w.samples[max(n-kept, 0):], s)
+	}
+}
+
+func (w *rateWindow) describe(now time.Time) string {
+	first := w.samples[0]
+	seconds, gained := now.Sub(first.at).Seconds(), w.latest.fraction-first.fraction
+	if gained <= 0 {
+		return ""
+	}
+	left := time.Duration(math.Ceil((1-w.latest.fraction)/gained*seconds)) * time.Second
+	return fmt.Sprintf(", %s %s/s, %s left", text.Number(int64(float64(w.latest.count-first.count)/seconds)), w.unit, left)
+}

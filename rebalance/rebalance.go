@@ -1,0 +1,72 @@
+// Package rebalance plans the moves that give each primary its weighted share.
+package rebalance
+
+import (
+	"math"
+
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Options is what counts as balanced.
+type Options struct {
+	Weights           []Weight
+	WeightByMaxmemory bool
+	UseEmpty          bool
+	Threshold         float64    // percent of its share that a node may be off by
+	Load              *plan.Load // nil to count slots
+}
+
+// Outcome is a plan, and what the operator should know about it.
+type Outcome struct {
+	plan.Plan
+	LeftOut  []*topology.Node // empty primaries that take no part
+	Dominant []slot.Slot      // slots that are each more than a whole share
+	Uneven   bool             // the plan ends outside the threshold
+}
+
+// Plan balances the snapshot. Where it has a choice, it leaves the pinned slots where they are.
+func (o Options) Plan(snap *topology.Snapshot, pinned slot.Set) (Outcome, error) {
+	layout, resumed, err := plan.Resume(snap, slot.All())
+	if err != nil {
+		return Outcome{}, err
+	}
+	if len(snap.Owners()) == 0 {
+		return Outcome{}, failure.Refused.Errorf("no node has any slots").Next("form a cluster with ctl create")
+	}
+	in, leftOut, err := o.participants(snap, layout)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if err := layout.RequireCoverage(slot.All()); err != nil {
+		return Outcome{}, err
+	}
+	outcome := Outcome{LeftOut: leftOut}
+	if o.Load == nil {
+		o.bySlots(layout, in, pinned, !resumed.Empty())
+	} else {
+		outcome.Dominant, outcome.Uneven = o.byLoad(layout, in, pinned)
+	}
+	outcome.Plan, err = plan.Towards(snap, layout, resumed)
+	return outcome, err
+}
+
+// bySlots goes all the way to exact shares once any node is past the threshold, or a run is resumed.
+func (o Options) bySlots(layout plan.Layout, in []participant, pinned slot.Set, resuming bool) {
+	weights, held := make([]float64, len(in)), make([]int, len(in))
+	for i, p := range in {
+		weights[i], held[i] = p.weight, layout[p.ID].Len()
+	}
+	counts, balanced := map[topology.NodeID]int{}, !resuming
+	for i, share := range plan.Apportion(slot.Count, weights, held) {
+		counts[in[i].ID] = share
+		if math.Abs(float64(held[i]-share)) > float64(share)*o.Threshold/100 {
+			balanced = false
+		}
+	}
+	if !balanced {
+		layout.Resize(counts, pinned)
+	}
+}
