@@ -1,0 +1,39 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS  = -s -w -X github.com/ctl/ctl/cmd.version=$(VERSION)
+# SERVER is "server" for whichever is at hand, or a release such as redis-7.4 or valkey-9.1.
+SERVER  ?= server
+WITH_SERVER = server=$$(.ci/tool $(SERVER)) && CTL_TEST_SERVER=$$server
+
+.PHONY: build demo test soak fuzz bench lint docs dist
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/ctl ./cmd/ctl
+
+demo: build
+	@$(WITH_SERVER) go run ./internal/demo bin/ctl
+
+# The tests mostly wait for servers, so more run at once than there are cores.
+test:
+	@$(WITH_SERVER) go test -race -count=1 -parallel 8 -timeout 20m $(TESTFLAGS) ./...
+
+SOAK_RUNS ?= 200
+SOAK_SEED ?= 1000
+soak:
+	@$(WITH_SERVER) go test -count=1 -parallel 8 -timeout 3h -v -run '^TestChaos$$' ./internal/e2e -chaos.runs $(SOAK_RUNS) -chaos.seed $(SOAK_SEED)
+
+FUZZ_TIME ?= 20s
+fuzz:
+	@grep -r '^func Fuzz' --include='*_test.go' . | sed -E 's|^(.*)/[^/]*:func (Fuzz[A-Za-z]*).*|\1 \2|' | while read -r package target; do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) "$$package" || exit 1; done
+
+bench: build
+	@go run ./internal/bench -redis-7.4 "$$(.ci/tool redis-7.4)" -redis-8.8 "$$(.ci/tool redis-8.8)" -valkey-9.1 "$$(.ci/tool valkey-9.1)" $(BENCHFLAGS)
+
+lint:
+	"$$(.ci/tool golangci-lint-2.12.2)" run ./...
+
+docs:
+	go run ./internal/gendocs reference docs/reference.md
+
+dist:
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' .ci/dist

@@ -1,0 +1,99 @@
+package testbed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ctl/ctl/internal/slot"
+)
+
+// Client is an application: it follows redirects, and never repeats a command that may have run.
+// It dials only the cluster's own servers. One goroutine at a time may use it.
+type Client struct {
+	nodes  map[string]*redis.Client
+	order  []*redis.Client
+	owners [slot.Count]*redis.Client
+	next   int
+}
+
+// ErrNotRun is returned for a command that every server asked has turned away.
+var ErrNotRun = errors.New("no server would run the command")
+
+// Client gives up on a reply after timeout.
+func (c *Cluster) Client(db int, timeout time.Duration) *Client {
+	client := &Client{nodes: map[string]*redis.Client{}}
+	for _, s := range c.Servers {
+		client.nodes[s.Addr()] = s.NewClient(db, timeout)
+		client.order = append(client.order, client.nodes[s.Addr()])
+	}
+	return client
+}
+
+// Do runs a command whose first argument is its key. After any error but ErrNotRun and a
+// server's own, the command may or may not have run.
+func (c *Client) Do(name, key string, args ...any) (any, error) {
+	const mostAttempts, quickAttempts = 40, 4
+	ctx, x := context.Background(), slot.ForKey(key)
+	command := append([]any{name, key}, args...)
+	server, asking := c.owners[x], false
+	var err error
+	for attempt := range mostAttempts {
+		if attempt > quickAttempts {
+			time.Sleep(5 * time.Millisecond)
+		}
+		if server == nil {
+			server, c.next = c.order[c.next%len(c.order)], c.next+1
+		}
+		pipe := server.Pipeline()
+		if asking {
+			pipe.Do(ctx, "ASKING")
+		}
+		reply := pipe.Do(ctx, command...)
+		_, _ = pipe.Exec(ctx)
+		if err = reply.Err(); err == nil || errors.Is(err, redis.Nil) {
+			return reply.Val(), nil
+		}
+		switch words := strings.Fields(err.Error()); words[0] {
+		case "MOVED", "ASK":
+			colon := strings.LastIndex(words[2], ":")
+			if server, asking = c.nodes[net.JoinHostPort(words[2][:colon], words[2][colon+1:])], words[0] == "ASK"; !asking {
+				c.owners[x] = server
+			}
+		case "TRYAGAIN", "CLUSTERDOWN", "LOADING", "dial":
+			server, asking, c.owners[x] = nil, false, nil
+		default:
+			c.owners[x] = nil
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
+}
+
+// Read is a key's type and whole value as text, the same for equal values. It is "" for a missing key.
+func (c *Client) Read(key string) (string, error) {
+	kind, err := c.Do("TYPE", key)
+	if err != nil || kind == "none" {
+		return "", err
+	}
+	command := map[any][]any{
+		"string": {"GET"}, "list": {"LRANGE", 0, -1}, "set": {"SMEMBERS"}, "hash": {"HGETALL"},
+		"zset": {"ZRANGE", 0, -1, "WITHSCORES"}, "stream": {"XRANGE", "-", "+"},
+	}[kind]
+	value, err := c.Do(fmt.Sprint(command[0]), key, command[1:]...)
+	if items, ok := value.([]any); ok && (kind == "set" || kind == "hash") {
+		var entries []string
+		for entry := range slices.Chunk(items, map[any]int{"set": 1, "hash": 2}[kind]) {
+			entries = append(entries, fmt.Sprint(entry))
+		}
+		slices.Sort(entries)
+		value = entries
+	}
+	return fmt.Sprint(kind, " ", value), err
+}

@@ -1,0 +1,138 @@
+package testbed
+
+import (
+	"encoding/binary"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ctl/ctl/internal/slot"
+)
+
+// Strings is numbered keys whose values follow from their names, so any number can be checked.
+type Strings struct {
+	Prefix      string
+	Count, Size int
+}
+
+// Key is the i-th key's name.
+func (d Strings) Key(i int) string { return d.Prefix + strconv.Itoa(i) }
+
+// Value is the i-th key's value. It does not compress.
+func (d Strings) Value(i int) string {
+	value := make([]byte, 0, d.Size+8)
+	for state := uint64(i)*0x9E3779B97F4A7C15 + 1; len(value) < d.Size; {
+		state = state*6364136223846793005 + 1442695040888963407
+		value = binary.BigEndian.AppendUint64(value, state^state>>29)
+	}
+	return string(value[:d.Size])
+}
+
+// byOwner hands the keys' numbers to visit in batches, with the server that claims their slots.
+func (c *Cluster) byOwner(d Strings, visit func(*Server, []int)) {
+	c.t.Helper()
+	var owners [slot.Count]*Server
+	for _, s := range c.Primaries() {
+		for x := range s.Slots().Each() {
+			owners[x] = s
+		}
+	}
+	batchSize := max(1, min(5000, (4<<20)/max(d.Size, 1)))
+	batches := map[*Server][]int{}
+	for i := range d.Count {
+		s := owners[slot.ForKey(d.Key(i))]
+		if s == nil {
+			c.t.Fatalf("nobody owns the slot of %s", d.Key(i))
+		}
+		if batches[s] = append(batches[s], i); len(batches[s]) == batchSize {
+			visit(s, batches[s])
+			delete(batches, s)
+		}
+	}
+	for s, batch := range batches {
+		visit(s, batch)
+	}
+}
+
+// Load writes the keys, and returns them.
+func (c *Cluster) Load(d Strings) Strings {
+	c.t.Helper()
+	c.byOwner(d, func(s *Server, batch []int) {
+		commands := make([][]any, len(batch))
+		for j, i := range batch {
+			commands[j] = []any{"SET", d.Key(i), d.Value(i)}
+		}
+		s.Pipe(commands)
+	})
+	return d
+}
+
+// Wrong counts the keys that their slot's owner lacks, or has another value for. No slot may be open.
+func (c *Cluster) Wrong(d Strings) (wrong int) {
+	c.t.Helper()
+	c.byOwner(d, func(s *Server, batch []int) {
+		commands := make([][]any, len(batch))
+		for j, i := range batch {
+			commands[j] = []any{"GET", d.Key(i)}
+		}
+		for j, reply := range s.Pipe(commands) {
+			if reply.(*redis.Cmd).Val() != d.Value(batch[j]) {
+				wrong++
+			}
+		}
+	})
+	return wrong
+}
+
+// RequireIntact fails unless the cluster is whole and every key reads back.
+func (c *Cluster) RequireIntact(data ...Strings) {
+	c.t.Helper()
+	c.RequireWhole()
+	for _, d := range data {
+		if wrong := c.Wrong(d); wrong > 0 {
+			c.t.Fatalf("%d of %d keys %s* are missing or changed", wrong, d.Count, d.Prefix)
+		}
+	}
+}
+
+// Readable lists the keys that a client gets the right value for, through any open slots.
+func (c *Cluster) Readable(d Strings) (readable []int) {
+	client := c.Client(0, 5*time.Second)
+	for i := range d.Count {
+		if value, _ := client.Do("GET", d.Key(i)); value == d.Value(i) {
+			readable = append(readable, i)
+		}
+	}
+	return readable
+}
+
+var tags = sync.OnceValue(func() (tags [slot.Count]string) {
+	for i, found := 0, 0; found < slot.Count; i++ {
+		if tag := "{" + strconv.Itoa(i) + "}"; tags[slot.ForKey(tag)] == "" {
+			tags[slot.ForKey(tag)], found = tag, found+1
+		}
+	}
+	return tags
+})
+
+// Tag is a prefix that puts a key in the slot.
+func Tag(x slot.Slot) string { return tags()[x] }
+
+// Fill writes count small keys into each of the slots.
+func (c *Cluster) Fill(slots slot.Set, count int) (data []Strings) {
+	c.t.Helper()
+	for _, s := range c.Primaries() {
+		var commands [][]any
+		for x := range slots.Intersect(s.Slots()).Each() {
+			d := Strings{Tag(x) + "k", count, 16}
+			for i := range count {
+				commands = append(commands, []any{"SET", d.Key(i), d.Value(i)})
+			}
+			data = append(data, d)
+		}
+		s.Pipe(commands)
+	}
+	return data
+}
