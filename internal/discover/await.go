@@ -28,7 +28,7 @@ func Poll(ctx context.Context, limit time.Duration, pending func() error) error 
 		if err == nil || waited >= limit {
 			return err
 		}
-		if err := Sleep(ctx, min(max(waited/8, shortest), longest)); err != nil {
+		if err := Sleep(ctx, min(max(waited/40, shortest), longest)); err != nil {
 			return err
 		}
 	}

@@ -1,10 +1,11 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ctl/ctl/internal/discover"
@@ -141,7 +142,7 @@ func (c *classic) drain(ctx context.Context, w *window, requireMarks func(slot.S
 		if err := c.readEnds(c.steady); err != nil {
 			return err
 		}
-		if err := errors.Join(requireMarks(w.slots), c.src.AwaitWrites(c.steady)); err != nil {
+		if err := cmp.Or(requireMarks(w.slots), c.awaitWrites(w.slots)); err != nil {
 			return err
 		}
 		next, err := c.read(w.slots, func(s slot.Slot) int64 { return w.unlisted[s] })
@@ -157,4 +158,16 @@ func (c *classic) drain(ctx context.Context, w *window, requireMarks func(slot.S
 		parcels = next
 	}
 	return fmt.Errorf("%s keeps listing keys in %s that MIGRATE does not move", c.from, w.slots.Phrase())
+}
+
+// awaitWrites returns once the source accepts a write, for which a MIGRATE of a missing key will do.
+// A primary that is handing over to its replica holds writes but answers reads, and what it says
+// then is about to stop being true.
+func (c *classic) awaitWrites(open slot.Set) error {
+	var key node.Key
+	for i := 0; key.Name == "" || !open.Has(slot.ForKey(key.Name)); i++ { // every slot is hit within 200,000
+		key.Name = "ctl-no-such-key-" + strconv.Itoa(i)
+	}
+	_, err := c.src.MigrateOne(c.steady, c.transfer, key)
+	return err
 }

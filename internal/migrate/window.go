@@ -110,6 +110,13 @@ func (c *classic) nextWindow(left slot.Set) (*window, error) {
 
 // read lists and measures what the source holds in the slots now, in each of its databases.
 func (c *classic) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel, error) {
+	// Each key's own size matters unless even the source's whole data could neither overfill the
+	// target nor be too big a key.
+	c.reader.Average = 0
+	if data, keys := c.source.Memory.Data, c.source.Keys.Total(); keys > 0 && c.LimitBytes == 0 &&
+		data < min(c.largest.bytes, c.target.Memory.RoomBelow(fullWhenOpening)/sharedTarget) {
+		c.reader.Average = data / keys
+	}
 	var parcels []parcel
 	list := slots.List()
 	for _, db := range c.source.Keys.DBs() {

@@ -62,9 +62,3 @@ func (c *Conn) DelSlots(ctx context.Context, slots slot.Set) error {
 
 // BumpEpoch gives the node the highest epoch it knows of, so that its claims win.
 func (c *Conn) BumpEpoch(ctx context.Context) error { return c.do(ctx, "CLUSTER", "BUMPEPOCH").Err() }
-
-// AwaitWrites returns once the node accepts writes. A primary that is handing over to its
-// replica holds writes but answers reads, so this is how to tell that its answers still count.
-func (c *Conn) AwaitWrites(ctx context.Context) error {
-	return c.do(ctx, "MIGRATE", "", 0, "", 0, 1, "KEYS").Err() // no keys, so it dials nothing
-}

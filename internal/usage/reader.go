@@ -3,6 +3,7 @@ package usage
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/node"
@@ -18,6 +19,9 @@ type Reader struct {
 	Access node.Access
 	// TrustAbove is a size past which an estimate is good enough, the key being too big either way.
 	TrustAbove int64
+	// Average, if not 0, is the node's memory for each of its keys, and lets Measure skip most
+	// keys when a sample of small ones accounts for that.
+	Average int64
 
 	listing, sizing, recounting pace.Pacer
 }
@@ -57,8 +61,31 @@ func (r *Reader) Read(ctx context.Context, conn *node.Conn, slots []slot.Slot, e
 
 // Measure fills in the keys' sizes.
 func (r *Reader) Measure(ctx context.Context, conn *node.Conn, keys []node.Key) error {
-	// A collection with more elements than were sampled takes at least this much.
-	const sampled, maybeExtrapolated = 64, 2 << 10
+	const oneIn, fewestSampled = 16, 16
+	if r.Average == 0 || r.Average > maybeExtrapolated || len(keys) < oneIn*fewestSampled {
+		return r.measureEach(ctx, conn, keys)
+	}
+	var sample []node.Key
+	for part := range slices.Chunk(keys, oneIn) {
+		sample = append(sample, part[0])
+	}
+	if err := r.measureEach(ctx, conn, sample); err != nil {
+		return err
+	}
+	mean := node.TotalBytes(sample) / int64(len(sample))
+	if 2*r.Average > 3*mean || slices.ContainsFunc(sample, func(k node.Key) bool { return k.Bytes > maybeExtrapolated }) {
+		return r.measureEach(ctx, conn, keys)
+	}
+	for i := range keys {
+		keys[i].Bytes = mean
+	}
+	return nil
+}
+
+// A collection with more than sampled elements takes at least maybeExtrapolated bytes.
+const sampled, maybeExtrapolated = 64, 2 << 10
+
+func (r *Reader) measureEach(ctx context.Context, conn *node.Conn, keys []node.Key) error {
 	err := pace.Each(&r.sizing, keys, pace.One, func(keys []node.Key) error {
 		return conn.Measure(ctx, r.Access, keys, sampled)
 	})
