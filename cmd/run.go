@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,6 +24,18 @@ type Env struct {
 	Getenv         func(string) string
 	Signals        <-chan os.Signal
 	Dial           node.DialFunc // nil for the network as it is
+}
+
+// ProcessEnv is this process's own, and takes over its signals.
+func ProcessEnv() Env {
+	// A reader that goes away must not kill ctl with slots open.
+	signal.Ignore(syscall.SIGPIPE)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	return Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Signals: signals}
 }
 
 // Exit codes. A signal adds its number to exitSignal.

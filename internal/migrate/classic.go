@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/ctl/ctl/internal/discover"
@@ -164,10 +163,6 @@ func (c *classic) drain(ctx context.Context, w *window, requireMarks func(slot.S
 // A primary that is handing over to its replica holds writes but answers reads, and what it says
 // then is about to stop being true.
 func (c *classic) awaitWrites(open slot.Set) error {
-	var key node.Key
-	for i := 0; key.Name == "" || !open.Has(slot.ForKey(key.Name)); i++ { // every slot is hit within 200,000
-		key.Name = "ctl-no-such-key-" + strconv.Itoa(i)
-	}
-	_, err := c.src.MigrateOne(c.steady, c.transfer, key)
+	_, err := c.src.MigrateOne(c.steady, c.transfer, node.Key{Name: open.KeyStarting("ctl-no-such-key-")})
 	return err
 }

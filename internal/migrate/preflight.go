@@ -73,8 +73,11 @@ func blockersOf(snap *topology.Snapshot, findings health.Findings, p plan.Plan) 
 			return ends[n.ID] || (n.IsReplica() && ends[n.Primary])
 		case health.GhostNode, health.PeerUnseen:
 			return ends[f.Nodes[0]]
-		case health.ClusterDown:
-			return slices.ContainsFunc(f.Nodes, isEnd)
+		case health.ClusterDown: // an importer can be down only for not knowing that its source has failed over
+			return slices.ContainsFunc(f.Nodes, func(id topology.NodeID) bool {
+				n := snap.Node(id)
+				return ends[id] && (len(n.Importing) == 0 || !slices.ContainsFunc(snap.Nodes, func(o *topology.Node) bool { return o.StateOK }))
+			})
 		case health.OpenSlot, health.DoubleOwner, health.ViewsDisagree:
 			return slices.ContainsFunc(f.Nodes, isEnd) && !f.Slots.Minus(p.Repair).Empty()
 		case health.StrandedKeys: // they would come back to life, or crash a Valkey target

@@ -16,6 +16,22 @@ func (r *run) markPacer() *pace.Pacer {
 	return &pace.Pacer{Target: r.MaxStall, Floor: 32, Ceiling: mostWindowSlots}
 }
 
+// informImporters tells nodes who owns the slots that they import. Redis ignores gossip about
+// those, so after a source's failover its target credits the old primary, and stops serving
+// if that one is dead. Naming another node leaves the mark and the keys alone.
+func (r *run) informImporters(ctx context.Context, snap *topology.Snapshot, slots slot.Set) error {
+	for _, importer := range snap.LivePrimaries() {
+		importing := slot.KeysOf(importer.Importing).Intersect(slots).Minus(importer.Slots)
+		for _, owner := range snap.LivePrimaries() {
+			missed := importing.Intersect(owner.Slots).Minus(importer.View.SlotsOf(owner.ID))
+			if err := r.setSlots(context.WithoutCancel(ctx), r.markPacer(), importer, missed, node.OwnedBy, owner.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // settleOwners leaves each slot with one claim. No key is deleted: a node drops keys only when
 // gossip takes a slot that it still claims, and here the losers give up their claims first.
 func (r *run) settleOwners(ctx context.Context, snap *topology.Snapshot, repairs plan.Repairs) error {

@@ -175,7 +175,7 @@ func (c *Conn) outlasting(ctx context.Context, t Transfer, calls int) (context.C
 func (c *Conn) Rehearse(ctx context.Context, t Transfer, key Key) error {
 	t.copy = true
 	outcomes, err := c.Migrate(ctx, t, [][]Key{{key}})
-	if err != nil || replyIs(outcomes[0], "MOVED") {
+	if err != nil || replyIs(outcomes[0], "MOVED", "CLUSTERDOWN") {
 		return err
 	}
 	return outcomes[0]

@@ -1,6 +1,9 @@
 package slot
 
-import "strings"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // HashTag is the part of key between its first "{" and the next "}". An empty one does not count.
 func HashTag(key string) (tag string, ok bool) {
@@ -22,6 +25,19 @@ func ForKey(key string) Slot {
 		crc = crc<<8 ^ crcTable[byte(crc>>8)^key[i]]
 	}
 	return Slot(crc % Count)
+}
+
+// KeyStarting is a key in one of the set's slots, made of a prefix without braces and two more
+// bytes. Those two reach every checksum, so there is one unless the set is empty.
+func (s Set) KeyStarting(prefix string) string {
+	key := []byte(prefix + "..")
+	for suffix := range 1 << 16 {
+		binary.BigEndian.PutUint16(key[len(prefix):], uint16(suffix))
+		if s.Has(ForKey(string(key))) {
+			return string(key)
+		}
+	}
+	return ""
 }
 
 // crcTable is for CRC-16/XMODEM, the checksum of the cluster specification.

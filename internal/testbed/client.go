@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,9 +40,17 @@ func (c *Cluster) Client(db int, timeout time.Duration) *Client {
 // Do runs a command whose first argument is its key. After any error but ErrNotRun and a
 // server's own, the command may or may not have run.
 func (c *Client) Do(name, key string, args ...any) (any, error) {
+	return c.route(key, append([]any{name, key}, args...))
+}
+
+// Eval runs a script on one key.
+func (c *Client) Eval(script, key string) (any, error) {
+	return c.route(key, []any{"EVAL", script, 1, key})
+}
+
+func (c *Client) route(key string, command []any) (any, error) {
 	const mostAttempts, quickAttempts = 40, 4
 	ctx, x := context.Background(), slot.ForKey(key)
-	command := append([]any{name, key}, args...)
 	server, asking := c.owners[x], false
 	var err error
 	for attempt := range mostAttempts {
@@ -63,7 +72,8 @@ func (c *Client) Do(name, key string, args ...any) (any, error) {
 		switch words := strings.Fields(err.Error()); words[0] {
 		case "MOVED", "ASK":
 			colon := strings.LastIndex(words[2], ":")
-			if server, asking = c.nodes[net.JoinHostPort(words[2][:colon], words[2][colon+1:])], words[0] == "ASK"; !asking {
+			host := cmp.Or(words[2][:colon], "127.0.0.1") // empty if the server prefers an unknown endpoint
+			if server, asking = c.nodes[net.JoinHostPort(host, words[2][colon+1:])], words[0] == "ASK"; !asking {
 				c.owners[x] = server
 			}
 		case "TRYAGAIN", "CLUSTERDOWN", "LOADING", "dial":

@@ -2,6 +2,8 @@ package testbed
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +22,7 @@ type Shape struct {
 	Slots     []slot.Set // of each primary
 	Empty     int        // further primaries, with no slots
 	Replicas  int        // of each primary, empty ones too
+	IDs       []string   // of the first nodes, instead of random ones
 	Hosts     []string   // of each node in turn, repeating
 }
 
@@ -51,6 +54,9 @@ func Form(t T, shape Shape) *Cluster {
 	}
 	shards := len(shape.Slots) + shape.Empty
 	c := StartAll(t, shape.Config, shards*(1+shape.Replicas), shape.Hosts...)
+	for i, id := range shape.IDs {
+		c.Servers[i].rename(id)
+	}
 	for i, s := range c.Servers {
 		s.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
 		if i < len(shape.Slots) {
@@ -67,6 +73,15 @@ func Form(t T, shape Shape) *Cluster {
 	}
 	c.Settle()
 	return c
+}
+
+func (s *Server) rename(id string) {
+	s.Kill()
+	own := id + " :0@0 myself,master - 0 0 0 connected\nvars currentEpoch 0 lastVoteEpoch 0\n"
+	if err := os.WriteFile(filepath.Join(s.Dir, "nodes.conf"), []byte(own), 0o600); err != nil {
+		s.t.Fatalf("%v", err)
+	}
+	s.Start()
 }
 
 // Add starts another server that has met nobody.
@@ -141,7 +156,7 @@ func (c *Cluster) awaitAgreement() {
 	Eventually(c.t, func() error {
 		pairs := c.disagreements()
 		for _, pair := range pairs {
-			pair[1].Do("CLUSTER", "MEET", pair[0].Host, pair[0].Announced, pair[0].Port+10000)
+			pair[1].Do("CLUSTER", "MEET", pair[0].Host, pair[0].Announced, pair[0].View().Me().Bus)
 		}
 		if len(pairs) == 0 {
 			return nil
@@ -155,6 +170,29 @@ func (c *Cluster) awaitAgreement() {
 func (c *Cluster) Settle() {
 	c.t.Helper()
 	c.awaitAgreement()
+	c.awaitService()
+}
+
+// Rejoin restarts a crashed primary, empty, as a replica of the node that has replaced it. Left
+// alone, it would follow whoever took its last slot, or nobody.
+func (c *Cluster) Rejoin(old, heir *Server) {
+	c.t.Helper()
+	_ = os.Remove(filepath.Join(old.Dir, "dump.rdb"))
+	old.Start()
+	Eventually(c.t, func() error { return old.Try("CLUSTER", "REPLICATE", heir.ID()).Err() })
+}
+
+// AwaitRoles waits until failovers are over and replicas in sync, whatever state the slots are in.
+func (c *Cluster) AwaitRoles(primaries int) {
+	c.t.Helper()
+	Until(c.t, "the old primaries step down", func() bool { return len(c.Primaries()) == primaries })
+	for _, s := range c.Running() {
+		Until(c.t, s.Addr()+" is in sync", func() bool { return s.Info("master_link_status") != "down" })
+	}
+}
+
+func (c *Cluster) awaitService() {
+	c.t.Helper()
 	for _, s := range c.Running() {
 		Until(c.t, s.Addr()+" serves", func() bool {
 			return s.Info("cluster_state") == "ok" && s.Info("master_link_status") != "down" && !strings.Contains(s.Do("CLUSTER", "NODES"), "handshake")

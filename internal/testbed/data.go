@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
 )
 
 // Strings is numbered keys whose values follow from their names, so any number can be checked.
@@ -30,8 +31,14 @@ func (d Strings) Value(i int) string {
 	return string(value[:d.Size])
 }
 
-// byOwner hands the keys' numbers to visit in batches, with the server that claims their slots.
-func (c *Cluster) byOwner(d Strings, visit func(*Server, []int)) {
+// entry is one key of a Strings.
+type entry struct {
+	*Strings
+	i int
+}
+
+// byOwner hands the keys to visit in batches, with the server that claims their slots.
+func (c *Cluster) byOwner(data []Strings, visit func(*Server, []entry)) {
 	c.t.Helper()
 	var owners [slot.Count]*Server
 	for _, s := range c.Primaries() {
@@ -39,16 +46,18 @@ func (c *Cluster) byOwner(d Strings, visit func(*Server, []int)) {
 			owners[x] = s
 		}
 	}
-	batchSize := max(1, min(5000, (4<<20)/max(d.Size, 1)))
-	batches := map[*Server][]int{}
-	for i := range d.Count {
-		s := owners[slot.ForKey(d.Key(i))]
-		if s == nil {
-			c.t.Fatalf("nobody owns the slot of %s", d.Key(i))
-		}
-		if batches[s] = append(batches[s], i); len(batches[s]) == batchSize {
-			visit(s, batches[s])
-			delete(batches, s)
+	batches := map[*Server][]entry{}
+	for _, d := range data {
+		batchSize := max(1, min(5000, (4<<20)/max(d.Size, 1)))
+		for i := range d.Count {
+			s := owners[slot.ForKey(d.Key(i))]
+			if s == nil {
+				c.t.Fatalf("nobody owns the slot of %s", d.Key(i))
+			}
+			if batches[s] = append(batches[s], entry{&d, i}); len(batches[s]) >= batchSize {
+				visit(s, batches[s])
+				delete(batches, s)
+			}
 		}
 	}
 	for s, batch := range batches {
@@ -59,41 +68,39 @@ func (c *Cluster) byOwner(d Strings, visit func(*Server, []int)) {
 // Load writes the keys, and returns them.
 func (c *Cluster) Load(d Strings) Strings {
 	c.t.Helper()
-	c.byOwner(d, func(s *Server, batch []int) {
-		commands := make([][]any, len(batch))
-		for j, i := range batch {
-			commands[j] = []any{"SET", d.Key(i), d.Value(i)}
-		}
-		s.Pipe(commands)
-	})
+	c.load([]Strings{d})
 	return d
 }
 
-// Wrong counts the keys that their slot's owner lacks, or has another value for. No slot may be open.
-func (c *Cluster) Wrong(d Strings) (wrong int) {
+func (c *Cluster) load(data []Strings) {
 	c.t.Helper()
-	c.byOwner(d, func(s *Server, batch []int) {
+	c.byOwner(data, func(s *Server, batch []entry) {
 		commands := make([][]any, len(batch))
-		for j, i := range batch {
-			commands[j] = []any{"GET", d.Key(i)}
+		for j, e := range batch {
+			commands[j] = []any{"SET", e.Key(e.i), e.Value(e.i)}
 		}
-		for j, reply := range s.Pipe(commands) {
-			if reply.(*redis.Cmd).Val() != d.Value(batch[j]) {
-				wrong++
-			}
-		}
+		s.Pipe(commands)
 	})
-	return wrong
 }
 
-// RequireIntact fails unless the cluster is whole and every key reads back.
+// RequireIntact fails unless the cluster is whole and each key's owner has its value.
 func (c *Cluster) RequireIntact(data ...Strings) {
 	c.t.Helper()
 	c.RequireWhole()
-	for _, d := range data {
-		if wrong := c.Wrong(d); wrong > 0 {
-			c.t.Fatalf("%d of %d keys %s* are missing or changed", wrong, d.Count, d.Prefix)
+	var wrong []string
+	c.byOwner(data, func(s *Server, batch []entry) {
+		commands := make([][]any, len(batch))
+		for j, e := range batch {
+			commands[j] = []any{"GET", e.Key(e.i)}
 		}
+		for j, reply := range s.Pipe(commands) {
+			if e := batch[j]; reply.(*redis.Cmd).Val() != e.Value(e.i) {
+				wrong = append(wrong, e.Key(e.i))
+			}
+		}
+	})
+	if len(wrong) > 0 {
+		c.t.Fatalf("%d keys are missing or changed: %s", len(wrong), text.List(wrong))
 	}
 }
 
@@ -110,7 +117,7 @@ func (c *Cluster) Readable(d Strings) (readable []int) {
 
 var tags = sync.OnceValue(func() (tags [slot.Count]string) {
 	for i, found := 0, 0; found < slot.Count; i++ {
-		if tag := "{" + strconv.Itoa(i) + "}"; tags[slot.ForKey(tag)] == "" {
+		if tag := "{" + strconv.FormatInt(int64(i), 36) + "}"; tags[slot.ForKey(tag)] == "" {
 			tags[slot.ForKey(tag)], found = tag, found+1
 		}
 	}
@@ -120,19 +127,12 @@ var tags = sync.OnceValue(func() (tags [slot.Count]string) {
 // Tag is a prefix that puts a key in the slot.
 func Tag(x slot.Slot) string { return tags()[x] }
 
-// Fill writes count small keys into each of the slots.
+// Fill writes count small keys into each of the slots, and returns them by slot.
 func (c *Cluster) Fill(slots slot.Set, count int) (data []Strings) {
 	c.t.Helper()
-	for _, s := range c.Primaries() {
-		var commands [][]any
-		for x := range slots.Intersect(s.Slots()).Each() {
-			d := Strings{Tag(x) + "k", count, 16}
-			for i := range count {
-				commands = append(commands, []any{"SET", d.Key(i), d.Value(i)})
-			}
-			data = append(data, d)
-		}
-		s.Pipe(commands)
+	for x := range slots.Each() {
+		data = append(data, Strings{Tag(x) + "k", count, 16})
 	}
+	c.load(data)
 	return data
 }

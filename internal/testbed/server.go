@@ -126,6 +126,17 @@ func (s *Server) configuration() string {
 // Start runs the server, again if it was killed, with the files that it had.
 func (s *Server) Start() {
 	s.t.Helper()
+	s.launch("Ready to accept connections")
+}
+
+// Launch is Start without waiting for the data to load.
+func (s *Server) Launch() {
+	s.t.Helper()
+	s.launch("Loading RDB")
+}
+
+func (s *Server) launch(readyLine string) {
+	s.t.Helper()
 	_ = os.Remove(filepath.Join(s.Dir, "log"))
 	file := filepath.Join(s.Dir, "server.conf")
 	s.process = exec.CommandContext(context.Background(), s.Build.Path, file)
@@ -146,7 +157,7 @@ func (s *Server) Start() {
 		if !s.Running() {
 			s.t.Fatalf("the server exited:\n%s%s", complaints.String(), s.Log())
 		}
-		return strings.Contains(s.Log(), "Ready to accept connections")
+		return strings.Contains(s.Log(), readyLine)
 	})
 	s.client = s.NewClient(0, time.Minute)
 }

@@ -1,0 +1,232 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ctl/ctl/cmd"
+)
+
+// request is one command on its way from ctl to a server.
+type request struct {
+	addr   string
+	words  []string
+	starts bool // it is the first of a round trip
+}
+
+func (r request) is(prefix string) bool {
+	return strings.HasPrefix(strings.ToUpper(strings.Join(r.words[:min(len(r.words), 4)], " ")), prefix)
+}
+
+// keys is what a MIGRATE carries, not counting the probe for a missing key.
+func (r request) keys() []string {
+	if !r.is("MIGRATE") || slices.Contains(r.words, "COPY") || strings.HasPrefix(r.words[len(r.words)-1], "ctl-no-such-key") {
+		return nil
+	}
+	return r.words[slices.Index(r.words, "KEYS")+1:]
+}
+
+func (r request) startsJob() bool {
+	return r.is("CLUSTER MIGRATION IMPORT") || r.is("CLUSTER MIGRATESLOTS")
+}
+
+// moves reports whether the request sends keys, under either engine.
+func (r request) moves() bool { return len(r.keys()) > 0 || r.startsJob() }
+
+// reads is a list of what is allowed, so that a new kind of request counts as a write.
+func (r request) reads() bool {
+	return slices.ContainsFunc([]string{
+		"HELLO", "PING", "INFO", "SELECT", "MULTI", "EXEC", "DBSIZE", "SCAN", "CONFIG GET", "COMMAND INFO", "CLIENT LIST", "CLIENT SETNAME",
+		"MEMORY USAGE", "FUNCTION LIST", "FUNCTION DUMP", "ACL DRYRUN", "DUMP", "PTTL", "ASKING",
+		"CLUSTER NODES", "CLUSTER INFO", "CLUSTER MYID", "CLUSTER COUNTKEYSINSLOT", "CLUSTER GETKEYSINSLOT", "CLUSTER SLOT-STATS",
+		"CLUSTER MIGRATION STATUS", "CLUSTER GETSLOTMIGRATIONS",
+	}, r.is)
+}
+
+// fate is what the wire does with a request.
+type fate int
+
+const (
+	deliver     fate = iota
+	loseRequest      // the connection drops before the server sees it
+	loseReply        // the server runs it, and the connection drops
+)
+
+// wire sits between ctl and real servers, and asks decide about each request, one at a time.
+type wire struct {
+	decide     func(request) fate
+	beforeDial func(addr string)
+	fatal      bool // ctl dies with the first request that is not delivered
+	stdin      string
+	env        map[string]string
+	signals    chan os.Signal
+
+	mu   sync.Mutex
+	dead bool
+}
+
+func newWire(decide func(request) fate) *wire {
+	return &wire{decide: decide, signals: make(chan os.Signal, 4)}
+}
+
+// watching is a wire that only looks.
+func watching(look func(request)) *wire {
+	return newWire(func(r request) fate {
+		look(r)
+		return deliver
+	})
+}
+
+// once is a wire that acts just before the nth request that matches.
+func once(nth int, matches func(request) bool, act func()) *wire {
+	return watching(func(r request) {
+		if matches(r) {
+			if nth--; nth == 0 {
+				act()
+			}
+		}
+	})
+}
+
+// killedAt is a wire on which ctl dies at the nth request that matches.
+func killedAt(nth int, how fate, matches func(request) bool) *wire {
+	w := newWire(func(r request) fate {
+		if matches(r) {
+			if nth--; nth == 0 {
+				return how
+			}
+		}
+		return deliver
+	})
+	w.fatal = true
+	return w
+}
+
+// readOnly is a wire that fails the test on any write.
+func readOnly(t *testing.T) *wire {
+	t.Helper()
+	return watching(func(r request) {
+		if !r.reads() {
+			t.Errorf("%s got a write: %.80q", r.addr, r.words)
+		}
+	})
+}
+
+func (w *wire) run(t *testing.T, args ...string) outcome {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	env := cmd.Env{Stdin: strings.NewReader(w.stdin), Stdout: &stdout, Stderr: &stderr, Getenv: func(name string) string { return w.env[name] }, Signals: w.signals}
+	if w.decide != nil {
+		env.Dial = w.dial
+	}
+	code := cmd.Run(args, env)
+	w.mu.Lock() // wait for a cut that is still being made
+	defer w.mu.Unlock()
+	return outcome{t, args, code, stdout.String(), stderr.String()}
+}
+
+func (w *wire) wasCut() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.dead
+}
+
+func (w *wire) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	if w.beforeDial != nil {
+		w.beforeDial(addr)
+	}
+	conn, err := (&net.Dialer{}).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return &tapped{TCPConn: conn.(*net.TCPConn), wire: w, addr: addr, starts: true}, nil
+}
+
+type tapped struct {
+	*net.TCPConn
+	wire    *wire
+	addr    string
+	pending []byte // the start of a command that a later write completes
+	starts  bool
+}
+
+func (c *tapped) Read(p []byte) (int, error) {
+	c.starts = true
+	return c.TCPConn.Read(p)
+}
+
+func (c *tapped) Write(p []byte) (int, error) {
+	w := c.wire
+	w.mu.Lock()
+	if w.dead {
+		w.mu.Unlock()
+		return 0, net.ErrClosed
+	}
+	c.pending = append(c.pending, p...)
+	sent := 0
+	for {
+		words, size := parseCommand(c.pending[sent:])
+		if size == 0 {
+			break
+		}
+		verdict := w.decide(request{c.addr, words, c.starts})
+		if c.starts = false; verdict != loseRequest {
+			sent += size
+		}
+		if verdict != deliver {
+			defer w.mu.Unlock()
+			return 0, c.cut(c.pending[:sent])
+		}
+	}
+	w.mu.Unlock()
+	_, err := c.TCPConn.Write(c.pending[:sent])
+	c.pending = slices.Clone(c.pending[sent:])
+	return len(p), err
+}
+
+// cut lets the server run what it was sent, and throws the replies away.
+func (c *tapped) cut(last []byte) error {
+	_, _ = c.TCPConn.Write(last)
+	_ = c.CloseWrite()
+	_ = c.SetReadDeadline(time.Now().Add(time.Second))
+	_, _ = io.Copy(io.Discard, c.TCPConn)
+	_ = c.Close()
+	if c.wire.fatal {
+		c.wire.dead = true
+		c.wire.signals <- syscall.SIGTERM
+		c.wire.signals <- syscall.SIGTERM
+	}
+	return syscall.ECONNRESET
+}
+
+// parseCommand has size 0 for an incomplete command.
+func parseCommand(data []byte) (words []string, size int) {
+	number := func() int {
+		line, _, complete := bytes.Cut(data[size:], []byte("\r\n"))
+		if !complete {
+			return -1
+		}
+		size += len(line) + 2
+		n, _ := strconv.Atoi(string(line[1:]))
+		return n
+	}
+	count := number()
+	for range count {
+		length := number()
+		if length < 0 || size+length+2 > len(data) {
+			return nil, 0
+		}
+		words, size = append(words, string(data[size:size+length])), size+length+2
+	}
+	return words, size
+}
