@@ -22,7 +22,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Run a plan that --save-plan wrote, skipping what is done. It refuses a plan
 for another cluster, or one that the cluster has drifted from. Without ADDR or
 $CTL_ADDR it uses the addresses in the plan.`,
-		Example: `  ctl rebalance 10.0.0.1:6379 --use-empty-primaries --simulate --save-plan plan.json
+		Example: `  ctl rebalance 10.0.0.1:6379 --by keys --simulate --save-plan plan.json
   ctl apply plan.json`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error { return a.apply(command.Context(), args, &m) },

@@ -51,6 +51,7 @@ error remains.`,
 	command.Flags().BoolVar(&o.AcceptDataLoss, "accept-data-loss", false, "give away the slots of a shard that is gone, losing its keys")
 	command.Flags().BoolVar(&o.ForceFailover, "force-failover", false, "promote a dead primary's replica without an election")
 	command.Flags().BoolVar(&o.Placement, "placement", false, "also fail over and move replicas, to survive losing a host or zone")
+	command.Flags().BoolVar(&o.RollBack, "roll-back", false, "undo moves that cannot be finished; their keys read as missing meanwhile")
 	m.register(command)
 	waitFlag(command, &wait)
 	a.zoneFlag(command)
@@ -113,8 +114,11 @@ func (a *app) showProposal(p *fix.Proposal, record *fixRecord) {
 	a.ui.Steps(p.Snapshot, p.Before)
 	repairs := a.ui.Repairs(p.Snapshot, p.Repairs)
 	a.ui.Steps(p.Snapshot, p.After)
-	for _, why := range p.Backwards {
-		a.ui.Say("Some slots go back to their owner, because %s.", why)
+	for _, o := range p.Undone {
+		a.ui.Say("The move of %s is undone, because %s.", o.Slots.Phrase(), o.Err)
+	}
+	if len(p.Undone) > 0 && len(p.Repairs.Gather) > 0 {
+		a.ui.Say("Keys on their way back read as missing, and a write to one replaces it.")
 	}
 	for _, n := range p.Snapshot.Nodes {
 		if n.Hidden > 0 {

@@ -30,7 +30,7 @@ func (a *app) reshardCommand() *cobra.Command {
 		Use:   "reshard ADDR",
 		Short: "Move slots to one primary",
 		Long: `Move a number of slots, or named slots, to one primary. On a terminal it asks
-for what is missing. Running the same --range again finishes an interrupted move.`,
+for what is missing. The same --range again finishes an interrupted move.`,
 		Example: `  ctl reshard 10.0.0.1:6379 --to 10.0.0.4:6379 --slots 1000
   ctl reshard 10.0.0.1:6379 --to 3f9a --range 0-99,200 --yes`,
 		RunE: func(command *cobra.Command, args []string) error { return a.reshard(command.Context(), args, &f) },

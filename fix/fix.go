@@ -21,10 +21,10 @@ import (
 // Proposal is a round as the operator is asked about it.
 type Proposal struct {
 	Round
-	Snapshot  *topology.Snapshot
-	Findings  health.Findings
-	Prepared  *migrate.Prepared // nil if the round repairs no slot
-	Backwards []string          // why some half-moved slots go back to their owners
+	Snapshot     *topology.Snapshot
+	Findings     health.Findings
+	Prepared     *migrate.Prepared // nil if the round repairs no slot
+	Undone, Held []migrate.Obstacle
 }
 
 // Empty reports whether the round has nothing that it can do.
@@ -62,7 +62,8 @@ func (f Fixer) Propose(ctx context.Context) (*Proposal, error) {
 			return nil, failure.Refused.Errorf("%s does not let this user look for %s", n, topology.CheckKeys).Next("allow the user those commands")
 		}
 	}
-	p.Prepared, p.Repairs, p.Backwards, err = f.Mover.PrepareRepair(ctx, snap, p.Repair)
+	r, err := f.Mover.PrepareRepair(ctx, snap, p.Repair, f.RollBack)
+	p.Prepared, p.Repairs, p.Undone, p.Held = r.Prepared, r.Repairs, r.Undone, r.Held
 	return p, err
 }
 
@@ -130,12 +131,16 @@ func (p *Proposal) Remaining(changed bool) error {
 	if len(errs) == 0 {
 		return nil
 	}
-	if len(p.Repairs.Blocked) == 0 {
+	if len(p.Repairs.Blocked)+len(p.Held) == 0 {
 		return failure.Incomplete.Errorf("%s that fix cannot repair: %s", text.Count(len(errs), "error"), errs[0].Message).Next("%s", errs[0].Advice)
 	}
 	kind := failure.Refused
 	if changed {
 		kind = failure.Incomplete
+	}
+	if len(p.Held) > 0 {
+		return kind.Errorf("the move of %s cannot be finished, though every key stays readable: %w", p.Held[0].Slots.Phrase(), p.Held[0].Err).
+			Next("%s; or stop the writes to those slots, and undo the move: ctl fix ADDR --roll-back", failure.AdviceOf(p.Held[0].Err))
 	}
 	b := p.Repairs.Blocked[0]
 	switch n := p.Snapshot.Node(b.Node); {

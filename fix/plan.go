@@ -17,6 +17,7 @@ import (
 type Options struct {
 	AcceptDataLoss bool
 	ForceFailover  bool
+	RollBack       bool
 	Placement      bool
 	Zones          placement.Zones
 }

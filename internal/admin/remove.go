@@ -20,6 +20,8 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 		case n == nil:
 		case n.IsPrimary() && !n.Slots.Empty():
 			return fmt.Errorf("%s was not removed, because it owns %s", n, n.Slots.Phrase())
+		case snap.IsStandIn(n):
+			return fmt.Errorf("%s was not removed, because its primary has stopped answering", n)
 		case n.Live():
 			if err := a.Cluster.To(n).Reset(ctx); err != nil {
 				return err

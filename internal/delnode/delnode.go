@@ -35,12 +35,21 @@ func Drain(snap *topology.Snapshot, id topology.NodeID, useEmpty bool, pinned sl
 
 // RequireRemovable refuses a node that data depends on, or that could not be kept out.
 func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
+	for _, replica := range snap.ReplicasOf(n.ID) {
+		if snap.IsStandIn(replica) && n.Slots.Empty() {
+			return failure.Refused.Errorf("%s is down, and its replica %s holds keys that a new primary would replace", n, replica).
+				Next("ctl fix ADDR --force-failover")
+		}
+	}
 	awaited := slices.ContainsFunc(snap.Primaries(), func(p *topology.Node) bool {
 		return slices.Contains(slices.Collect(maps.Values(p.Migrating)), n.ID)
 	})
 	switch {
 	case !n.Live() && (n.Fault.Kind == topology.LockedOut || n.Fault.Kind == topology.Loading):
 		return failure.Refused.Errorf("%s %s, so it cannot be reset and would rejoin", n, n.Fault.Detail).Next("stop it, or wait until it answers")
+	case snap.IsStandIn(n):
+		return failure.Refused.Errorf("the primary of %s does not answer, so this may be the only copy of its keys", n).
+			Next("bring the primary back, or promote the replica: ctl fix ADDR --force-failover")
 	case !n.IsPrimary():
 		return nil
 	case !n.Slots.Empty() && !n.Live():

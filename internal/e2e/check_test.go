@@ -71,11 +71,7 @@ func TestCheckAbsentNodes(t *testing.T) {
 		equal(t, "the node", finding(t, x.Addr(), health.WrongNode).Nodes[0], id)
 	}
 
-	x.Fill(slotsOfA, 10)
-	x.a.Do("SAVE")
-	x.a.Kill()
-	x.a.Lines = []string{"key-load-delay 10000", "loading-process-events-interval-bytes 1024"}
-	x.a.Launch()
+	x.restartSlowly(x.a, 20*time.Second)
 	equal(t, "the slots", finding(t, x.c.Addr(), health.NodeLoading).Slots.String(), "0-199")
 }
 

@@ -100,11 +100,12 @@ func TestCreateContinuesWhereItWasCut(t *testing.T) {
 func TestCreateGivesUpAtItsDeadline(t *testing.T) {
 	t.Parallel()
 	parallel(t, "closed bus port", func(t *testing.T) {
-		c := testbed.StartAll(t, testbed.Config{NodeTimeout: quickFailover}, 3)
-		hidden := c.Servers[2]
-		hidden.Do("CONFIG", "SET", "cluster-announce-bus-port", testbed.ReservePort(t))
+		c := testbed.StartAll(t, testbed.Config{NodeTimeout: quickFailover}, 2)
+		hidden := c.Add(testbed.Config{NodeTimeout: quickFailover, Lines: []string{fmt.Sprint("cluster-announce-bus-port ", testbed.ReservePort(t))}})
 		ctl(t, create(c, "--wait", "2s")...).exits(1, "cannot see "+hidden.Addr(), "bus port")
-		hidden.Do("CONFIG", "SET", "cluster-announce-bus-port", 0)
+		hidden.Kill()
+		hidden.Lines = nil
+		hidden.Start()
 		ctl(t, create(c)...).exits(0)
 		requireUsable(t, c, 3)
 	})

@@ -242,7 +242,7 @@ func TestFixAfterAFailoverInTheMiddleOfAMove(t *testing.T) {
 	}
 }
 
-func TestFixGoesBackWhenTheTargetIsFull(t *testing.T) {
+func TestFixWhenTheTargetIsFull(t *testing.T) {
 	t.Parallel()
 	x := newBench(t, testbed.Shape{})
 	d := x.Load(testbed.Strings{Prefix: testbed.Tag(1), Count: 1000, Size: 10_000})
@@ -250,7 +250,9 @@ func TestFixGoesBackWhenTheTargetIsFull(t *testing.T) {
 	send(x.a, x.b, 1, 200)
 	setMaxmemory(x.b, 1<<20)
 	ctl(t, x.reshard(x.b, "1")...).exits(4, "no room")
-	ctl(t, x.fix()...).exits(0, "go back to their owner")
+	ctl(t, x.fix()...).exits(4, "no room", "--roll-back")
+	equal(t, "readable keys", len(x.Readable(d)), d.Count)
+	ctl(t, x.fix("--roll-back")...).exits(0, "is undone")
 	equal(t, "the owner", x.OwnerOf(1), x.a)
 	x.RequireIntact(d)
 }
@@ -313,6 +315,7 @@ func TestFixForceFailover(t *testing.T) {
 	x.Quiesce(x.b, heirs[1])
 	x.a.Kill()
 	x.b.Kill()
+	ctl(t, "del-node", x.Addr(), heirs[0].ID(), "--yes").exits(4, "only copy")
 	ctl(t, x.fix("--accept-data-loss")...).exits(4, "--force-failover")
 	ctl(t, x.fix("--force-failover")...).exits(0)
 	equal(t, "the heirs' slots", heirs[0].Slots().Union(heirs[1].Slots()).String(), "0-399")

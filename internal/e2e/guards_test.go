@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -42,9 +43,9 @@ func TestTargetNeverEvicts(t *testing.T) {
 				equal(t, "open slots after a stop", doc.Open.String(), "")
 				equal(t, "evictions", x.b.Number("evicted_keys"), 0)
 				x.b.Do("SET", testbed.Tag(200)+"still", "writable")
+				x.b.Do("CONFIG", "SET", "maxmemory", 0)
 				x.RequireIntact(data...)
 
-				x.b.Do("CONFIG", "SET", "maxmemory", 0)
 				_, rest, _ := strings.Cut(doc.Advice, "to do the rest: ")
 				shell(t, t.TempDir(), rest).exits(0)
 				equal(t, "slots after the suggested command", x.a.Slots().String(), "40-199")
@@ -52,6 +53,51 @@ func TestTargetNeverEvicts(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestReadingAndDrainingAFullNodeEvictsNothing(t *testing.T) {
+	t.Parallel()
+	for _, policy := range []string{"allkeys-lru", "noeviction"} {
+		parallel(t, policy, func(t *testing.T) {
+			x := newBench(t, testbed.Shape{Config: testbed.Config{Lines: []string{"maxmemory-policy " + policy}}})
+			data := append(x.Fill(slot.Span(400, 499), 100), x.Fill(slot.Of(500), 5000)[0])
+			data = append(data, x.Fill(slot.Of(1), 10)...)
+			strand(x.a, x.c, 1, 4)
+			setMaxmemory(x.c, map[string]int64{"allkeys-lru": 400 << 10, "noeviction": -100 << 10}[policy])
+			ctl(t, "check", x.Addr()).exits(1, "4 keys that clients cannot reach")
+			ctl(t, "slots", x.Addr(), "--by", "memory").exits(0)
+			ctl(t, x.reshard(x.b, "400-500", "--engine", "classic")...).exits(0)
+			ctl(t, x.fix()...).exits(0)
+			x.c.Do("CONFIG", "SET", "maxmemory", 0)
+			x.RequireIntact(data...)
+		})
+	}
+}
+
+func TestTargetThatRestartsEmptyFailsTheRun(t *testing.T) {
+	t.Parallel()
+	x := newBench(t, testbed.Shape{})
+	x.Fill(slot.Of(1), 100)
+	once(4, request.moves, func() {
+		x.b.Kill()
+		x.b.Start()
+	}).run(t, x.reshard(x.b, "1", "--engine", "classic", "--pipeline", "10")...).exits(1, "30 keys fewer")
+	x.RequireWhole()
+}
+
+func TestTargetNeedsTheSourcesDatabases(t *testing.T) {
+	t.Parallel()
+	x := newBench(t, testbed.Shape{})
+	if x.a.Build.AtLeast(9, 0) {
+		x.a.Kill()
+		x.a.Lines = []string{"cluster-databases 4"}
+		x.a.Start()
+		x.Settle()
+		must(t, x.a.NewClient(2, time.Minute).Set(t.Context(), testbed.Tag(1), "v", 0).Err())
+		readOnly(t).run(t, x.reshard(x.b, "1")...).exits(4, "database 2")
+	} else {
+		equal(t, "the server has a second database", x.a.Try("SELECT", 2).Err() == nil, false)
+	}
 }
 
 func TestBigKeys(t *testing.T) {
@@ -75,7 +121,8 @@ func TestBigKeys(t *testing.T) {
 	// Another tool may have opened the slot already.
 	open(x.a, x.b, 199)
 	x.a.Do("MIGRATE", x.b.Host, x.b.Port, data[199].Key(0), 0, 5000)
-	ctl(t, x.fix()...).exits(0, "go back to their owner")
+	ctl(t, x.fix()...).exits(4, "proto-max-bulk-len", "--roll-back")
+	ctl(t, x.fix("--roll-back")...).exits(0, "is undone")
 	equal(t, "the owner after fix", x.OwnerOf(199), x.a)
 
 	x.b.Do("CONFIG", "SET", "proto-max-bulk-len", "512mb")
@@ -187,16 +234,13 @@ func TestPassingErrorsAreRiddenOut(t *testing.T) {
 			return func() { x.b.Try("CONFIG", "SET", "min-replicas-to-write", 0) }
 		},
 		"LOADING": func(x bench) func() {
-			x.b.Do("SAVE")
-			x.b.Kill()
-			x.b.Lines = []string{"key-load-delay 2000", "loading-process-events-interval-bytes 1024"}
-			x.b.Launch()
+			x.restartSlowly(x.b, 2*time.Second)
 			return func() {}
 		},
 	} {
 		parallel(t, name, func(t *testing.T) {
 			x := newBench(t, testbed.Shape{})
-			data := append(x.Fill(slotsOfA.Head(10), 10), x.Fill(slotsOfB.Head(50), 10)...)
+			data := x.Fill(slotsOfA.Head(10), 10)
 			once(3, request.moves, func() {
 				time.AfterFunc(time.Second, trouble(x))
 			}).run(t, x.reshard(x.b, "0-9", "--engine", "classic")...).exits(0)
@@ -223,22 +267,28 @@ func TestKeyDeletedDuringATimedOutMigrateStaysDeleted(t *testing.T) {
 	x := newBench(t, testbed.Shape{})
 	d := x.Fill(slot.Of(1), 5)[0]
 	noted, acted := false, false
+	var queued sync.WaitGroup
 	watching(func(r request) {
 		switch {
 		case r.moves() && !noted:
 			x.b.Freeze()
+			queued.Go(func() { // this one arrives while the source is blocked
+				time.Sleep(300 * time.Millisecond)
+				x.a.Try("DEL", d.Key(2))
+			})
 		case r.is("INFO COMMANDSTATS") && !acted:
 			acted = true
+			queued.Wait()
 			x.a.Do("DEL", d.Key(0))
 			x.a.Do("SET", d.Key(1), "newer")
 			x.b.Thaw()
 		}
 		noted = noted || r.moves()
-	}).run(t, x.reshard(x.b, "1", "--engine", "classic", "--timeout", "200ms")...).exits(0)
+	}).run(t, x.reshard(x.b, "1", "--engine", "classic", "--timeout", "1s")...).exits(0)
 	x.RequireWhole()
-	equal(t, "the deleted key exists", x.b.Do("EXISTS", d.Key(0)), "0")
+	equal(t, "deleted keys that exist", x.b.Do("EXISTS", d.Key(0), d.Key(2)), "0")
 	equal(t, "the rewritten key", x.b.Do("GET", d.Key(1)), "newer")
-	equal(t, "the untouched keys", fmt.Sprint(x.Readable(d)), "[2 3 4]")
+	equal(t, "the untouched keys", fmt.Sprint(x.Readable(d)), "[3 4]")
 }
 
 func TestMoveFollowsTheShard(t *testing.T) {

@@ -228,3 +228,14 @@ func (x bench) crash(primary *testbed.Server) (replica *testbed.Server) {
 	primary.Kill()
 	return replica
 }
+
+// restartSlowly restarts a primary with its data, which takes about that long to load.
+func (x bench) restartSlowly(s *testbed.Server, loading time.Duration) {
+	// A loading server answers clients after each 2 MB.
+	const ballast = 300
+	x.Load(testbed.Strings{Prefix: testbed.Tag(s.Slots().Ranges()[0].Last), Count: ballast, Size: 100_000})
+	s.Do("SAVE")
+	s.Lines = []string{fmt.Sprint("key-load-delay ", loading.Microseconds()/s.Try("DBSIZE").Val().(int64))}
+	s.Kill()
+	s.Launch()
+}

@@ -166,32 +166,39 @@ func (c *tapped) Read(p []byte) (int, error) {
 }
 
 func (c *tapped) Write(p []byte) (int, error) {
-	w := c.wire
-	w.mu.Lock()
-	if w.dead {
-		w.mu.Unlock()
-		return 0, net.ErrClosed
-	}
 	c.pending = append(c.pending, p...)
-	sent := 0
-	for {
+	// On its own goroutine, a decide that fails the test does not take one of ctl's with it.
+	size, err, decided := 0, net.ErrClosed, make(chan struct{})
+	go func() {
+		defer close(decided)
+		size, err = c.inspect()
+	}()
+	if <-decided; err != nil {
+		return 0, err
+	}
+	_, err = c.TCPConn.Write(c.pending[:size])
+	c.pending = slices.Clone(c.pending[size:])
+	return len(p), err
+}
+
+// inspect returns how much of what is pending to deliver.
+func (c *tapped) inspect() (sent int, err error) {
+	c.wire.mu.Lock()
+	defer c.wire.mu.Unlock()
+	for !c.wire.dead {
 		words, size := parseCommand(c.pending[sent:])
 		if size == 0 {
-			break
+			return sent, nil
 		}
-		verdict := w.decide(request{c.addr, words, c.starts})
+		verdict := c.wire.decide(request{c.addr, words, c.starts})
 		if c.starts = false; verdict != loseRequest {
 			sent += size
 		}
 		if verdict != deliver {
-			defer w.mu.Unlock()
 			return 0, c.cut(c.pending[:sent])
 		}
 	}
-	w.mu.Unlock()
-	_, err := c.TCPConn.Write(c.pending[:sent])
-	c.pending = slices.Clone(c.pending[sent:])
-	return len(p), err
+	return 0, net.ErrClosed
 }
 
 // cut lets the server run what it was sent, and throws the replies away.

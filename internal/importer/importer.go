@@ -23,6 +23,7 @@ type Options struct {
 type Job struct {
 	Options
 	Keys, Bytes int64
+	memory      topology.Memory // of the source
 	dbs         []topology.DB
 	libraries   bool // copy the source's function libraries
 	left        []string
@@ -53,7 +54,7 @@ func Prepare(ctx context.Context, source *node.Conn, pool *node.Pool, snap *topo
 			return nil, failure.Refused.Errorf("%s", f.Message).Next("%s", f.Advice)
 		}
 	}
-	job := &Job{Options: o, Keys: vitals.Keys.Total(), Bytes: vitals.Memory.Data, source: source, pool: pool, snap: snap}
+	job := &Job{Options: o, Keys: vitals.Keys.Total(), Bytes: vitals.Memory.Data, memory: vitals.Memory, source: source, pool: pool, snap: snap}
 	first := snap.Owners()[0]
 	for _, db := range vitals.Keys.DBs() {
 		if int64(db) < first.Settings.Int(topology.Databases, 1) {

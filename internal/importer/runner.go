@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/node"
@@ -25,7 +26,7 @@ type runner struct {
 func (r *runner) importDB(ctx context.Context, db topology.DB, progress func(int64)) error {
 	const keysPerScan, bytesPerKey = 500, 1 << 10
 	source := r.source.DB(db)
-	reader := usage.NewReader(pace.DefaultStall, 0)
+	reader := usage.NewReader(pace.DefaultStall, 0, r.memory)
 	batches := pace.Pacer{Target: 10 * pace.DefaultStall, Floor: 256 << 10, Ceiling: 4 << 20}
 	steady := context.WithoutCancel(ctx)
 	for cursor := node.Cursor(0); ctx.Err() == nil; {
@@ -87,7 +88,9 @@ func (r *runner) moveBatch(ctx context.Context, db topology.DB, keys []node.Key,
 		err := r.source.DB(db).DeleteIf(ctx, node.AsOwner, keys, func(values []node.Value) (stored []node.Key, err error) {
 			err = r.store(ctx, db, keys, values, fates)
 			for i, f := range fates {
-				if values[i].Exists() && f.refusal == "" {
+				if !values[i].Exists() && f.written {
+					fates[i].refusal = "a client deleted it from the source after it was copied, and the cluster still has it"
+				} else if values[i].Exists() && f.refusal == "" {
 					stored = append(stored, keys[i])
 				}
 			}
@@ -154,10 +157,10 @@ func (r *runner) storeOn(ctx context.Context, n *topology.Node, db topology.DB, 
 		switch {
 		case outcome == nil:
 			fates[i].written = true
-		case node.IsBusyKey(outcome) && existing[i].Same(values[i]):
+		case node.IsBusyKey(outcome) && existing[i].Same(values[i]) && expireTogether(existing[i], values[i]):
 			fates[i].present = true
 		case node.IsBusyKey(outcome):
-			fates[i].refusal = "the cluster has another value under that name"
+			fates[i].refusal = "the cluster has another value or expiry under that name"
 		case node.IsPassing(outcome) || node.IsOutOfMemory(outcome) || node.IsDenied(outcome):
 			return nil, outcome
 		default:
@@ -165,6 +168,12 @@ func (r *runner) storeOn(ctx context.Context, n *topology.Node, db topology.DB, 
 		}
 	}
 	return fates, nil
+}
+
+// expireTogether allows for the time that an earlier copy took.
+func expireTogether(a, b node.Value) bool {
+	const slack = 5 * time.Second
+	return (a.TTL == 0) == (b.TTL == 0) && (a.TTL-b.TTL).Abs() < slack
 }
 
 // requireRoom keeps a node from evicting its own keys to make room for imported ones.

@@ -11,7 +11,9 @@ import (
 	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
@@ -37,7 +39,9 @@ func (l *lane) moveAtomic(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		l.tracker.moved(keys, bytes)
+		for s := range slots.Each() {
+			l.tracker.moved(s, l.survey[s].Keys, l.survey[s].Bytes)
+		}
 		l.tracker.finish(slots)
 		left = left.Minus(slots)
 	}
@@ -180,4 +184,32 @@ func (l *lane) jobFailed(slots slot.Set, why string) error {
 		l.Events.Notice(err.Error() + "; going on with the classic engine")
 	}
 	return passing{err}
+}
+
+// settleJobs waits for atomic migrations that involve the plan, and cancels those that are stuck.
+func (r *run) settleJobs(ctx context.Context, snap *topology.Snapshot) (busy bool, err error) {
+	for _, job := range snap.Jobs() {
+		if !job.Slots.Overlaps(r.scope) && !slices.ContainsFunc(r.Moves, func(m plan.Move) bool {
+			return slices.Contains([]topology.NodeID{m.From, m.To}, job.From) || slices.Contains([]topology.NodeID{m.From, m.To}, job.To)
+		}) {
+			continue
+		}
+		step, controllable := admin.CancelStep(snap, job)
+		if !controllable {
+			return true, passingf("an atomic migration of %s has not ended", job.Slots.Phrase())
+		}
+		if health.StuckBecause(snap, job) != "" {
+			if err := r.admin.CancelJob(ctx, snap.Node(step.Node), job); err != nil {
+				return true, passing{err}
+			}
+			return true, nil
+		}
+		r.tracker.open(job.Slots)
+		r.Events.Notice("waiting for the atomic migration of " + job.Slots.Phrase() + " that is already running")
+		if err = r.newLane(ctx, snap, plan.Move{From: job.From, To: job.To, Slots: job.Slots}, nil).follow(ctx, job); err == nil {
+			r.tracker.finish(job.Slots)
+		}
+		return true, err
+	}
+	return false, nil
 }

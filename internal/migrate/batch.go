@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
 
@@ -69,6 +70,9 @@ func (c *classic) send(ctx context.Context, parcels []parcel) error {
 		if err := c.watchTarget(t); err != nil {
 			return err
 		}
+		if err := c.dropShadowed(t); err != nil {
+			return err
+		}
 		start := time.Now()
 		outcomes, err := c.src.DB(t.db).Migrate(c.steady, c.transferFor(t), t.batches)
 		if err != nil {
@@ -88,8 +92,10 @@ func (c *classic) send(ctx context.Context, parcels []parcel) error {
 // transferFor never sends REPLACE: a delayed request must not overwrite a client's later write.
 func (c *classic) transferFor(t trip) node.Transfer {
 	transfer := c.transfer
+	transfer.Note = c.sourceWins
 	toRestore := time.Duration(float64(t.bytes) / slowestTransfer * float64(time.Second))
-	transfer.Timeout = max(transfer.Timeout/time.Duration(len(t.batches)), 2*toRestore)
+	const hiccup = 100 * time.Millisecond // a healthy target can take that long over a fork
+	transfer.Timeout = max(transfer.Timeout/time.Duration(len(t.batches)), 2*toRestore, hiccup)
 	return transfer
 }
 
@@ -117,18 +123,19 @@ func (c *classic) watchTarget(t trip) error {
 }
 
 // settle deals with each batch's outcome. Keys that stay behind turn up in the next listing.
-func (c *classic) settle(t trip, outcomes []error) error {
-	var inDoubt []node.Key
+func (c *classic) settle(t trip, outcomes []node.Outcome) error {
+	var inDoubt []doubt
 	var failed error
-	for i, err := range outcomes {
+	for i, outcome := range outcomes {
+		err := outcome.Err
 		if node.IsBusyKey(err) {
-			err = c.resolveDuplicates(t.db, t.batches[i])
+			err = c.resolveDuplicates(t.db, t.batches[i], c.to)
 		}
 		if node.IsTransferCut(err) {
-			inDoubt = append(inDoubt, t.batches[i]...)
+			inDoubt = append(inDoubt, doubt{t.batches[i], outcome.Kept})
 		}
 		if err == nil {
-			c.tracker.moved(int64(len(t.batches[i])), node.TotalBytes(t.batches[i]))
+			c.tracker.moved(slot.ForKey(t.batches[i][0].Name), int64(len(t.batches[i])), node.TotalBytes(t.batches[i]))
 		} else if failed == nil {
 			failed = fmt.Errorf("MIGRATE to %s: %w", c.to, err)
 		}

@@ -27,14 +27,16 @@ type classic struct {
 	windows, marks, batches pace.Pacer
 	// sourceWins says whose copy of a key on both ends the clients see.
 	sourceWins bool
-	unwatched  int64 // bytes sent since the target was last read
+	// owner is the slots' owner while keys are gathered into a target that is only importing them.
+	owner     *topology.Node
+	unwatched int64 // bytes sent since the target was last read
 }
 
 func newClassic(l *lane, access node.Access) *classic {
 	c := &classic{lane: l, delay: l.src.Delay(l.steady), sourceWins: access == node.AsOwner}
 	c.largest = keyLimit(l.snap, l.to)
 	c.transfer = node.Transfer{To: migrateAddr(l.from, l.to, l.Cluster.TLS != nil), Timeout: l.stallBudget(l.snap)}
-	c.reader = usage.NewReader(l.MaxStall, c.delay)
+	c.reader = usage.NewReader(l.MaxStall, c.delay, l.from.Memory)
 	c.reader.Access, c.reader.TrustAbove = access, c.largest.bytes
 	// Multi-key commands on an open slot get TRYAGAIN, so a window lasts a fraction of a second,
 	// or long enough for its fixed round trips not to dominate.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -100,7 +101,7 @@ func requireChecksAllowed(snap *topology.Snapshot, p plan.Plan) error {
 	return nil
 }
 
-// requireCompatible refuses a target that could not load the source's keys, or run its functions.
+// requireCompatible refuses a target that could not load the source's keys.
 func requireCompatible(from, to *topology.Node) error {
 	// Valkey numbers its own formats from 80, and reads Redis's only up to where the two parted.
 	const lastShared, firstValkey = 11, 80
@@ -110,6 +111,23 @@ func requireCompatible(from, to *topology.Node) error {
 		return failure.Refused.Errorf("%s (%s) cannot read the keys of %s (%s, payload version %d)", to, to.Server, from, from.Server, v).
 			Next("run the target on the same server as the source, or a newer one")
 	}
+	return requireDatabases(from, to, from.Keys)
+}
+
+// requireDatabases matters because a target that cannot SELECT restores the keys into database 0.
+func requireDatabases(from, to *topology.Node, keys topology.Keyspace) error {
+	unknown := int64(1)
+	if !to.Allowed(topology.CheckSettings) && to.Server == from.Server {
+		unknown = math.MaxInt64
+	}
+	if highest := slices.Max(keys.DBs()); int64(highest) >= to.Settings.Int(topology.Databases, unknown) {
+		return failure.Refused.Errorf("%s has keys in database %d, which %s does not have", from, highest, to).
+			Next("start the target with the same cluster-databases")
+	}
+	return nil
+}
+
+func requireSameLibraries(from, to *topology.Node) error {
 	if from.Libraries != nil && to.Libraries != nil && !maps.Equal(from.Libraries, to.Libraries) {
 		return failure.Refused.Errorf("function libraries differ: %s has %s, and %s has %s",
 			from, health.DescribeLibraries(from.Libraries), to, health.DescribeLibraries(to.Libraries)).
@@ -118,14 +136,14 @@ func requireCompatible(from, to *topology.Node) error {
 	return nil
 }
 
-func requireRoom(snap *topology.Snapshot, routes []Route) error {
+func requireRoom(snap *topology.Snapshot, routes []Route, full topology.Percent) error {
 	needed := map[topology.NodeID]int64{}
 	for _, r := range routes {
 		needed[r.To] += withOverhead(r.Keys, r.Bytes)
 	}
 	for _, r := range routes {
-		if to := snap.Node(r.To); needed[r.To] > 0 && needed[r.To] > to.Memory.RoomBelow(fullWhenPlanning) {
-			return noRoomError(failure.Refused, to, to.Memory, needed[r.To], fullWhenPlanning)
+		if to := snap.Node(r.To); needed[r.To] > 0 && needed[r.To] > to.Memory.RoomBelow(full) {
+			return noRoomError(failure.Refused, to, to.Memory, needed[r.To], full)
 		}
 	}
 	return nil
@@ -143,7 +161,7 @@ func (m Mover) rehearse(ctx context.Context, p *Prepared) error {
 		}
 		db, key, err := m.smallKey(ctx, from, from.Slots.Minus(p.Snapshot.Open()))
 		if err == nil && key.Bytes > 0 {
-			transfer := node.Transfer{To: migrateAddr(from, to, m.Cluster.TLS != nil), Timeout: min(m.stallBudget(p.Snapshot), time.Second)}
+			transfer := node.Transfer{To: migrateAddr(from, to, m.Cluster.TLS != nil), Timeout: min(p.Snapshot.NodeTimeout()/2, time.Second)}
 			if err = m.Cluster.To(from).DB(db).Rehearse(ctx, transfer, key); err != nil {
 				return failure.Refused.Errorf("%s cannot send keys to %s: %w", from, transfer.To, err).
 					Next("check that the source can reach that address, and that the user may MIGRATE on it and RESTORE-ASKING and SELECT on the target")

@@ -110,49 +110,15 @@ func (m Mover) checkAndReplan(ctx context.Context, p *Prepared, planner Planner)
 		}
 	}
 	p.survey = s.survey
-	if err := requireRoom(p.Snapshot, p.Routes); err != nil {
+	if err := requireRoom(p.Snapshot, p.Routes, fullWhenPlanning); err != nil {
 		return err
 	}
+	for _, move := range p.Moves {
+		if err := requireSameLibraries(p.Snapshot.Node(move.From), p.Snapshot.Node(move.To)); err != nil {
+			return err
+		}
+	}
 	return m.rehearse(ctx, p)
-}
-
-// PrepareRepair readies the repair of the slots in scope. A half-moved slot that its target
-// cannot take goes back to its owner, and the reasons say why.
-func (m Mover) PrepareRepair(ctx context.Context, snap *topology.Snapshot, options plan.RepairOptions) (p *Prepared, repairs plan.Repairs, reasons []string, err error) {
-	m.Engine = Classic
-	s := newSurveyor(m, snap)
-	for _, move := range plan.Repair(snap, slot.All(), options).Finish {
-		if !snap.Node(move.From).StateOK {
-			continue // it would not say how large its keys are
-		}
-		routes, err := s.assess(ctx, []plan.Move{move})
-		if err == nil {
-			err = requireRoom(snap, routes)
-		}
-		if failure.KindOf(err) == failure.Refused {
-			options.Backwards, reasons = options.Backwards.Union(move.Slots), append(reasons, err.Error())
-			continue
-		}
-		if err != nil {
-			return nil, repairs, nil, err
-		}
-		for _, o := range s.oversized(routes) {
-			options.Backwards, reasons = options.Backwards.Union(slot.Of(o.Slot)), append(reasons, o.String())
-		}
-	}
-	repairs = plan.Repair(snap, slot.All(), options)
-	p = &Prepared{Snapshot: snap, repair: options, survey: s.survey, taken: time.Now()}
-	if p.Plan, err = plan.Towards(snap, repairs.After(snap), repairs.Slots()); err != nil {
-		return nil, repairs, nil, err
-	}
-	moves := slices.Clone(repairs.Finish)
-	for _, g := range repairs.Gather {
-		moves = append(moves, g.Move)
-	}
-	for _, move := range moves {
-		p.Routes = append(p.Routes, Route{Move: move, Keys: snap.Node(move.From).KeysIn(move.Slots), Engine: Classic})
-	}
-	return p, repairs, reasons, nil
 }
 
 // RequireStill tells slots that a dead run left open from ones that another tool is moving right now.

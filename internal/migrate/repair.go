@@ -126,6 +126,7 @@ func (r *run) gather(ctx context.Context, snap *topology.Snapshot, gatherings []
 // gather sends keys from a node that does not own their slots. It has to import a slot before it
 // will show the keys or send them, and is unmarked again once it is empty.
 func (c *classic) gather(ctx context.Context, owner *topology.Node) error {
+	c.owner = owner
 	c.tracker.open(c.slots)
 	if err := c.setSlots(c.from, c.slots, node.Importing, owner.ID); err != nil {
 		return err

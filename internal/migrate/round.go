@@ -3,12 +3,10 @@ package migrate
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
@@ -159,58 +157,6 @@ func (r *run) advance(ctx context.Context, snap *topology.Snapshot, moves []plan
 		return r.runWave(ctx, snap, atomic, (*lane).moveAtomic, 1) // Redis runs one job on a node
 	}
 	return r.runWave(ctx, snap, atomic, (*lane).moveAtomic, sharedTarget)
-}
-
-// settleJobs waits for atomic migrations that involve the plan, and cancels those that are stuck.
-func (r *run) settleJobs(ctx context.Context, snap *topology.Snapshot) (busy bool, err error) {
-	for _, job := range snap.Jobs() {
-		if !job.Slots.Overlaps(r.scope) && !slices.ContainsFunc(r.Moves, func(m plan.Move) bool {
-			return slices.Contains([]topology.NodeID{m.From, m.To}, job.From) || slices.Contains([]topology.NodeID{m.From, m.To}, job.To)
-		}) {
-			continue
-		}
-		step, controllable := admin.CancelStep(snap, job)
-		if !controllable {
-			return true, passingf("an atomic migration of %s has not ended", job.Slots.Phrase())
-		}
-		if health.StuckBecause(snap, job) != "" {
-			if err := r.admin.CancelJob(ctx, snap.Node(step.Node), job); err != nil {
-				return true, passing{err}
-			}
-			return true, nil
-		}
-		r.tracker.open(job.Slots)
-		r.Events.Notice("waiting for the atomic migration of " + job.Slots.Phrase() + " that is already running")
-		return true, r.newLane(ctx, snap, plan.Move{From: job.From, To: job.To, Slots: job.Slots}, nil).follow(ctx, job)
-	}
-	return false, nil
-}
-
-// verify adds, to a snapshot with nothing left to do, that all views agree and no target has lost keys.
-func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, err error) {
-	var involved []topology.NodeID
-	for _, share := range r.Nodes {
-		if !share.Before.Union(share.After).Overlaps(r.scope) {
-			continue
-		}
-		involved = append(involved, share.ID)
-		n := r.shardOf(snap, share.ID)
-		if n == nil {
-			continue // it gave up its slots, and died or became a replica
-		}
-		involved = append(involved, n.ID)
-		if !share.After.Minus(share.Before).Empty() && r.tracker.result().Keys > 0 {
-			if err := r.requireNoEviction(n, n.Memory); err != nil {
-				return false, err
-			}
-		}
-	}
-	agreement := admin.Among(involved...)
-	agreement.Ignore = slot.All().Minus(r.scope)
-	if len(agreement.Gaps(snap)) == 0 {
-		return true, nil
-	}
-	return false, r.agree(ctx, agreement, nil)
 }
 
 func (r *run) agree(ctx context.Context, agreement admin.Agreement, pending func(*topology.Snapshot) error) error {

@@ -87,7 +87,7 @@ func (s *surveyor) measure(ctx context.Context, r *Route, everyKey bool) error {
 		s.Events.Waiting(fmt.Sprintf("measuring %s on %s", text.Count(from.KeysIn(slots), "key"), from))
 	}
 	conn := s.Cluster.To(from)
-	reader := usage.NewReader(s.MaxStall, conn.Delay(ctx))
+	reader := usage.NewReader(s.MaxStall, conn.Delay(ctx), from.Memory)
 	reader.TrustAbove = keyLimit(s.snap, s.snap.Node(r.To)).bytes
 	survey, err := reader.Survey(ctx, conn, from, slots, budget)
 	if err != nil {

@@ -12,6 +12,7 @@ type tracker struct {
 	mu     sync.Mutex
 	now    Progress
 	done   slot.Set
+	sent   [slot.Count]int64
 }
 
 func newTracker(events Events, p *Prepared) *tracker {
@@ -33,8 +34,14 @@ func (t *tracker) open(slots slot.Set) { t.update(func() { t.now.Open = t.now.Op
 
 func (t *tracker) closeAll() { t.update(func() { t.now.Open = slot.Set{} }) }
 
-func (t *tracker) moved(keys, bytes int64) {
-	t.update(func() { t.now.Keys, t.now.Bytes = t.now.Keys+keys, t.now.Bytes+bytes })
+func (t *tracker) moved(s slot.Slot, keys, bytes int64) {
+	t.update(func() { t.now.Keys, t.now.Bytes, t.sent[s] = t.now.Keys+keys, t.now.Bytes+bytes, t.sent[s]+keys })
+}
+
+func (t *tracker) sentOf(s slot.Slot) int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.sent[s]
 }
 
 func (t *tracker) finish(slots slot.Set) {

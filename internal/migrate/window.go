@@ -8,7 +8,6 @@ import (
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/usage"
 )
 
 const (
@@ -68,8 +67,12 @@ func (c *classic) nextWindow(left slot.Set) (*window, error) {
 	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(fullWhenOpening)/(2*sharedTarget))
 	expected := func(s slot.Slot) int64 { return c.from.SlotKeys[s] }
 
+	mostSlots := mostWindowSlots
+	if left.Overlaps(c.repair.Backwards) {
+		mostSlots = 1 // its keys are out of clients' reach while it is open
+	}
 	count, keys := 0, int64(0)
-	for s := range left.Head(mostWindowSlots).Each() {
+	for s := range left.Head(mostSlots).Each() {
 		if keys += expected(s); keys > mostKeys && count > 0 {
 			break
 		}
@@ -91,7 +94,7 @@ func (c *classic) nextWindow(left slot.Set) (*window, error) {
 		for _, p := range bySlot[s] {
 			keys, bytes = keys+int64(len(p.keys)), bytes+node.TotalBytes(p.keys)
 		}
-		if keys >= usage.MostListed && expected(s) > keys {
+		if keys >= int64(c.reader.Most) && expected(s) > keys {
 			w.unlisted[s] = expected(s) - keys
 			keys, bytes = expected(s), max(bytes/keys*expected(s), c.survey[s].Bytes)
 		}
@@ -117,10 +120,13 @@ func (c *classic) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel
 		data < min(c.largest.bytes, c.target.Memory.RoomBelow(fullWhenOpening)/sharedTarget) {
 		c.reader.Average = data / keys
 	}
+	if err := requireDatabases(c.from, c.to, c.source.Keys); err != nil {
+		return nil, failure.Incomplete.Wrap(err)
+	}
 	var parcels []parcel
 	list := slots.List()
 	for _, db := range c.source.Keys.DBs() {
-		lists, err := c.reader.Read(c.steady, c.src.DB(db), list, expected, usage.MostListed)
+		lists, err := c.reader.Read(c.steady, c.src.DB(db), list, expected, c.reader.Most)
 		if err != nil {
 			return nil, err
 		}

@@ -8,19 +8,14 @@ import (
 	"github.com/ctl/ctl/internal/topology"
 )
 
-// Census counts a primary's keys by slot. It asks about the node's own and open slots only, in
-// one transaction with DBSIZE so that writes cannot blur the sum, and about all if that is short.
+// Census counts a primary's keys by slot, and those that no slot's count explains.
 func (c *Conn) Census(ctx context.Context, n *topology.Node) error {
 	n.SlotKeys = map[slot.Slot]int64{}
-	dbs := n.Keys.DBs()
 	if n.Keys.Total() == 0 && n.Allowed(topology.CheckVitals) {
 		return nil
 	}
-	for _, db := range dbs {
-		counts, missing, err := c.DB(db).countAtOnce(ctx, n.Slots.Union(n.Marked()))
-		if err == nil && missing > 0 {
-			counts, missing, err = c.DB(db).countAtOnce(ctx, slot.All())
-		}
+	for _, db := range n.Keys.DBs() {
+		counts, hidden, err := c.DB(db).censusOfDB(ctx, n)
 		if IsDenied(err) || IsUnsupported(err) {
 			noteDenied(n, topology.CheckKeys, err)
 			return nil
@@ -31,9 +26,54 @@ func (c *Conn) Census(ctx context.Context, n *topology.Node) error {
 		for s, keys := range counts {
 			n.SlotKeys[s] += keys
 		}
-		n.Hidden += max(missing, 0)
+		n.Hidden += max(hidden, 0)
 	}
 	return nil
+}
+
+// censusOfDB asks about the node's own and open slots, in one transaction with DBSIZE so that
+// writes cannot blur the sum, and about all slots if that is short.
+func (c *Conn) censusOfDB(ctx context.Context, n *topology.Node) (counts map[slot.Slot]int64, hidden int64, err error) {
+	if n.Memory.Tight() || !n.Allowed(topology.CheckVitals) {
+		return c.countGently(ctx)
+	}
+	if counts, hidden, err = c.countAtOnce(ctx, n.Slots.Union(n.Marked())); err == nil && hidden > 0 {
+		return c.countAtOnce(ctx, slot.All())
+	}
+	return counts, hidden, err
+}
+
+// countGently is for a node that would evict keys to hold a transaction's queue. Writes go on
+// meanwhile, so it calls keys hidden only if there were too few writes to explain them.
+func (c *Conn) countGently(ctx context.Context) (counts map[slot.Slot]int64, hidden int64, err error) {
+	look := func() (keys, changes int64, err error) {
+		replies, err := c.sendAll(ctx, []command{{"INFO"}, {"DBSIZE"}})
+		if err != nil {
+			return 0, 0, err
+		}
+		in := parseInfo(replies[0])
+		return integer(replies[1].Val()), in.int("rdb_changes_since_last_save") + in.int("expired_keys") + in.int("evicted_keys"), nil
+	}
+	keys, changesBefore, err := look()
+	if err != nil {
+		return nil, 0, err
+	}
+	counts = map[slot.Slot]int64{}
+	const slotsPerTrip = 2048
+	for part := range slices.Chunk(slot.All().List(), slotsPerTrip) {
+		some, err := c.CountKeys(ctx, slot.Of(part...))
+		if err != nil {
+			return nil, 0, err
+		}
+		for s, count := range some {
+			counts[s], keys = count, keys-count
+		}
+	}
+	_, changes, err := look()
+	if changes < changesBefore { // a save has reset the counter
+		return counts, 0, err
+	}
+	return counts, keys - (changes - changesBefore), err
 }
 
 func countCommands(slots slot.Set) []command {
@@ -67,12 +107,18 @@ func (c *Conn) Reveal(ctx context.Context, n *topology.Node, peer topology.NodeI
 	if n.Hidden == 0 || n.Server.Flavor != topology.Redis {
 		return nil
 	}
-	const slotsPerTransaction = 512
+	slotsPerTransaction := 1024
+	if n.Memory.Tight() {
+		slotsPerTransaction = 16
+	}
 	for chunk := range slices.Chunk(slot.All().Minus(n.Slots).Minus(n.Marked()).List(), slotsPerTransaction) {
 		var commands []command
 		for _, s := range chunk {
 			commands = append(commands,
 				setSlot(s, Importing, peer), command{"CLUSTER", "COUNTKEYSINSLOT", int(s)}, setSlot(s, Stable, ""))
+		}
+		if n.Hidden == 0 {
+			break
 		}
 		results, err := c.transact(ctx, commands)
 		if err != nil {

@@ -137,6 +137,8 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 		return fault(topology.Replaced, "is not in cluster mode (cluster-enabled is no)")
 	case replyIs(err, "BUSY "):
 		return fault(topology.Frozen, "is busy running a script")
+	case isReply(err):
+		return fault(topology.Frozen, "answers with an error (%s)", cause)
 	case IsTimeout(err):
 		return fault(topology.Frozen, "did not answer within %s", p.ConnectTimeout)
 	case errors.Is(err, io.EOF), strings.Contains(cause, "connection reset"):

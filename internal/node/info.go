@@ -45,6 +45,7 @@ func (in info) part(name, part string) int64 {
 func (in info) vitals() topology.Vitals {
 	v := topology.Vitals{
 		Server:    topology.Server{Flavor: topology.Redis, Version: in["redis_version"]},
+		RunID:     in["run_id"],
 		Clustered: in["cluster_enabled"] == "1",
 		Keys:      topology.Keyspace{},
 		Memory: topology.Memory{

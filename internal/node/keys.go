@@ -115,24 +115,55 @@ type Transfer struct {
 	To      topology.Addr // as the source reaches it
 	Timeout time.Duration // for each read or write that the source makes
 	Replace bool
+	Note    bool // fill in Outcome.Kept
 	copy    bool
 }
 
-// Migrate sends each batch, all of one slot, with its own MIGRATE in one round trip. It returns
-// each one's outcome; where that is an error, any of the batch's keys may have moved.
-func (c *Conn) Migrate(ctx context.Context, t Transfer, batches [][]Key) ([]error, error) {
-	commands := make([]command, len(batches))
-	for i, batch := range batches {
-		commands[i] = c.migrateCommand(t, batch)
+// Outcome is how one MIGRATE ended. After an error, any of its keys may have moved.
+type Outcome struct {
+	Err error
+	// Kept is the batch's values as they stood when the transfer was cut, with the zero Value for
+	// keys that had gone. It is nil if the server did not say.
+	Kept []Value
+}
+
+// noteKept runs right behind a MIGRATE, ahead of the clients that queued up during it. After a
+// success it does nothing, where a DUMP for each key would cost a sixth as much as the move.
+const noteKept = `if redis.call('cluster', 'countkeysinslot', ARGV[1]) == 0 then return {} end
+local function stayed(key) local ttl = redis.pcall('pttl', key) return type(ttl) == 'number' and ttl ~= -2 end
+if not (stayed(ARGV[#ARGV]) or stayed(ARGV[2])) then return {} end
+local values = {}
+for i = 2, #ARGV do local value = redis.pcall('dump', ARGV[i]) values[i - 1] = type(value) == 'string' and value or '' end
+return values`
+
+// LargestNoted bounds the batches whose values are noted, and with that ctl's memory.
+const LargestNoted = 4 << 20
+
+// Migrate sends each batch, all of one slot, with its own MIGRATE in one round trip.
+func (c *Conn) Migrate(ctx context.Context, t Transfer, batches [][]Key) ([]Outcome, error) {
+	var commands []command
+	noted := func(batch []Key) bool { return t.Note && TotalBytes(batch) <= LargestNoted }
+	for _, batch := range batches {
+		if commands = append(commands, c.migrateCommand(t, batch)); noted(batch) {
+			commands = append(commands, withKeys(command{"EVAL", noteKept, 0, int(slot.ForKey(batch[0].Name))}, batch))
+		}
 	}
 	ctx, cancel := c.outlasting(ctx, t, len(batches))
 	defer cancel()
 	replies, err := c.send(ctx, commands)
-	outcomes := make([]error, len(replies))
-	for i, reply := range replies {
-		outcomes[i] = c.blame(reply.Err())
+	if err != nil {
+		return nil, err
 	}
-	return outcomes, err
+	outcomes := make([]Outcome, len(batches))
+	for i, batch := range batches {
+		if outcomes[i].Err, replies = c.blame(replies[0].Err()), replies[1:]; noted(batch) {
+			for _, payload := range array(replies[0].Val()) {
+				outcomes[i].Kept = append(outcomes[i].Kept, Value{Payload: str(payload)})
+			}
+			replies = replies[1:]
+		}
+	}
+	return outcomes, nil
 }
 
 func (c *Conn) migrateCommand(t Transfer, batch []Key) command {
@@ -150,11 +181,7 @@ func (c *Conn) migrateCommand(t Transfer, batch []Key) command {
 	} else if c.pool.Password != "" {
 		args = append(args, "AUTH2", "default", c.pool.Password) // unlike AUTH, also suits a target with no password
 	}
-	args = append(args, "KEYS")
-	for _, k := range batch {
-		args = append(args, k.Name)
-	}
-	return args
+	return withKeys(append(args, "KEYS"), batch)
 }
 
 // MigrateOne sends one key, and reports whether the node still had it.
@@ -175,8 +202,8 @@ func (c *Conn) outlasting(ctx context.Context, t Transfer, calls int) (context.C
 func (c *Conn) Rehearse(ctx context.Context, t Transfer, key Key) error {
 	t.copy = true
 	outcomes, err := c.Migrate(ctx, t, [][]Key{{key}})
-	if err != nil || replyIs(outcomes[0], "MOVED", "CLUSTERDOWN") {
+	if err != nil || replyIs(outcomes[0].Err, "MOVED", "CLUSTERDOWN") {
 		return err
 	}
-	return outcomes[0]
+	return outcomes[0].Err
 }

@@ -23,7 +23,7 @@ var ErrNoStat = errors.New("the server does not collect that statistic")
 
 // SlotStats adds up the figures for each slot that the node owns.
 func (c *Conn) SlotStats(ctx context.Context, stats ...Stat) (map[slot.Slot]int64, error) {
-	const slotsPerRequest = 2048
+	const slotsPerRequest = 128 // a longer reply would need a buffer that counts against maxmemory
 	totals := map[slot.Slot]int64{}
 	for first := 0; first < slot.Count; first += slotsPerRequest {
 		entries, err := c.do(ctx, "CLUSTER", "SLOT-STATS", "SLOTSRANGE", first, first+slotsPerRequest-1).Slice()

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -104,7 +105,7 @@ func (c *Conn) DeleteIf(ctx context.Context, access Access, keys []Key, choose f
 		}
 		return c.blame(err)
 	}
-	if err := run(withKeys("WATCH", keys)); err != nil {
+	if err := run(withKeys(command{"WATCH"}, keys)); err != nil {
 		return err
 	}
 	values, err := c.Dump(ctx, access, keys)
@@ -115,11 +116,11 @@ func (c *Conn) DeleteIf(ctx context.Context, access Access, keys []Key, choose f
 	if err != nil || len(doomed) == 0 {
 		return errors.Join(err, run(command{"UNWATCH"}))
 	}
-	return run(command{"MULTI"}, withKeys("UNLINK", doomed), command{"EXEC"})
+	return run(command{"MULTI"}, withKeys(command{"UNLINK"}, doomed), command{"EXEC"})
 }
 
-func withKeys(name string, keys []Key) command {
-	args := command{name}
+func withKeys(args command, keys []Key) command {
+	args = slices.Grow(args, len(keys))
 	for _, k := range keys {
 		args = append(args, k.Name)
 	}

@@ -102,14 +102,15 @@ func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repa
 }
 
 func troubled(snap *topology.Snapshot) slot.Set {
-	var claimed, twice slot.Set
+	var claims [slot.Count]int
 	sets := []slot.Set{snap.Open()}
 	for _, n := range snap.LivePrimaries() {
-		twice = twice.Union(claimed.Intersect(n.Slots))
-		claimed = claimed.Union(n.Slots)
+		for s := range n.Slots.Each() {
+			claims[s]++
+		}
 		sets = append(sets, n.Foreign())
 	}
-	return twice.Union(append(sets, slot.All().Minus(claimed))...)
+	return slot.All().Filter(func(s slot.Slot) bool { return claims[s] != 1 }).Union(sets...)
 }
 
 type route struct{ from, to, owner topology.NodeID }
@@ -190,7 +191,7 @@ func (r *repairer) settleOwner(s slot.Slot) *topology.Node {
 		return cmp.Or(cmp.Compare(b.Epoch, a.Epoch), cmp.Compare(a.ID, b.ID))
 	})
 	for _, n := range claimants {
-		if n != winner && n.Slots.Minus(winner.Slots).Empty() {
+		if n != winner && r.isSuperseded(n) {
 			// A replaced primary that has not heard yet. Its keys are stale, not stranded.
 			r.blocked.add(n.ID, s)
 			return nil
@@ -202,6 +203,17 @@ func (r *repairer) settleOwner(s slot.Slot) *topology.Node {
 		}
 	}
 	return winner
+}
+
+// isSuperseded reports whether every slot of n has a claim with a higher epoch.
+func (r *repairer) isSuperseded(n *topology.Node) bool {
+	left := n.Slots
+	for _, other := range r.primaries {
+		if other.Epoch > n.Epoch {
+			left = left.Minus(other.Slots)
+		}
+	}
+	return left.Empty()
 }
 
 func (r *repairer) findAdopter(s slot.Slot) *topology.Node {

@@ -179,7 +179,12 @@ func (c *Cluster) Rejoin(old, heir *Server) {
 	c.t.Helper()
 	_ = os.Remove(filepath.Join(old.Dir, "dump.rdb"))
 	old.Start()
-	Eventually(c.t, func() error { return old.Try("CLUSTER", "REPLICATE", heir.ID()).Err() })
+	Eventually(c.t, func() error {
+		if err := old.Try("CLUSTER", "REPLICATE", heir.ID()).Err(); err != nil {
+			return fmt.Errorf("%w\n%s%s", err, old.Do("CLUSTER", "NODES"), old.Log())
+		}
+		return nil
+	})
 }
 
 // AwaitRoles waits until failovers are over and replicas in sync, whatever state the slots are in.

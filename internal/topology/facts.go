@@ -46,6 +46,7 @@ func (f *Facts) Allowed(c Check) bool { return !slices.Contains(f.Denied, c) }
 // Vitals is the part of Facts that INFO gives.
 type Vitals struct {
 	Server      Server
+	RunID       string // changes when the server restarts
 	Clustered   bool
 	Keys        Keyspace
 	Memory      Memory
@@ -116,6 +117,13 @@ func (m Memory) RoomBelow(full Percent) int64 {
 		return math.MaxInt64
 	}
 	return m.Limit()/100*int64(full) - m.Used
+}
+
+// Tight reports whether a large request or reply, whose buffers count against maxmemory, could
+// make the node evict.
+func (m Memory) Tight() bool {
+	const ample = 16 << 20
+	return m.Max > 0 && m.Max-m.Used < ample
 }
 
 // Replication is a node's position in its shard's stream of writes.

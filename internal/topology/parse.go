@@ -17,7 +17,7 @@ const MaxListingBytes = 8 << 20
 func ParseView(listing string) (*View, error) {
 	view := &View{byID: map[NodeID]*Member{}}
 	number := 0
-	for line := range strings.Lines(listing) {
+	for line := range strings.Lines(lineEndings.Replace(listing)) {
 		number++
 		fields := strings.Fields(line)
 		if len(fields) == 0 || isSurrounding(fields) {
@@ -37,6 +37,8 @@ func ParseView(listing string) (*View, error) {
 	return view, nil
 }
 
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func (v *View) add(m *Member) error {
 	if v.byID[m.ID] != nil {
 		return fmt.Errorf("node %s is listed twice; give one node's listing", m.ID.Short())
@@ -54,7 +56,7 @@ func (v *View) add(m *Member) error {
 
 var (
 	surrounding = regexp.MustCompile("(?i)^(vars currentEpoch |#|```|Warning: Using a password)|cluster nodes|nodes\\S*\\.conf|[>$#%]$")
-	nodeData    = regexp.MustCompile(`[0-9a-f]{30} \S*:\d|connected|^[\d\[]\S*(\s|$).*\d->?$`)
+	nodeData    = regexp.MustCompile(`[0-9a-f]{30} \S*:\d|connected|\[\d+-[<>]`)
 )
 
 // isSurrounding recognises prompts, code fences and the last line of a nodes.conf. Anything that

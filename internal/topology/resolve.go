@@ -13,7 +13,8 @@ var ErrUnknownNode = errors.New("no node matches")
 
 // Resolve finds the node that an operator means by an id, a unique prefix of one, or an address.
 func (s *Snapshot) Resolve(name string) (*Node, error) {
-	matches := s.Where(func(n *Node) bool { return name != "" && strings.HasPrefix(string(n.ID), strings.ToLower(name)) })
+	prefix := strings.ToLower(name)
+	matches := s.Where(func(n *Node) bool { return name != "" && strings.HasPrefix(string(n.ID), prefix) })
 	if addr, _, err := splitAddr(name); err == nil {
 		matches = s.Where(func(n *Node) bool { return n.IsAt(addr) })
 		// An old member may have left its address to a new one.

@@ -153,6 +153,12 @@ func (s *Snapshot) OwnerOf(x slot.Slot) *Node {
 	return nil
 }
 
+// IsStandIn reports whether n is a live replica whose primary is not, so that it may hold the only copy.
+func (s *Snapshot) IsStandIn(n *Node) bool {
+	p := s.byID[n.Primary]
+	return n.Live() && n.IsReplica() && (p == nil || !p.Live()) && n.Keys.Total() > 0
+}
+
 // Uncovered is the slots that no primary has.
 func (s *Snapshot) Uncovered() slot.Set {
 	var owned []slot.Set

@@ -23,7 +23,7 @@ func (m Meter) Profile(ctx context.Context, n *topology.Node, s slot.Slot) (Prof
 	reader := m.reader(ctx, n)
 	var keys []node.Key
 	for _, db := range n.Keys.DBs() {
-		lists, err := reader.Read(ctx, m.Cluster.To(n).DB(db), []slot.Slot{s}, func(slot.Slot) int64 { return 0 }, MostListed)
+		lists, err := reader.Read(ctx, m.Cluster.To(n).DB(db), []slot.Slot{s}, func(slot.Slot) int64 { return 0 }, reader.Most)
 		if err != nil {
 			return Profile{}, err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/pace"
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
 )
 
 // MostListed bounds the keys named from one slot at a time, and with it ctl's memory.
@@ -23,15 +24,23 @@ type Reader struct {
 	// keys when a sample of small ones accounts for that.
 	Average int64
 
+	// Most is the keys that it names from one slot at a time.
+	Most int
+
 	listing, sizing, recounting pace.Pacer
 }
 
 // NewReader keeps each round trip within stall, on top of the network's delay.
-func NewReader(stall, delay time.Duration) *Reader {
+func NewReader(stall, delay time.Duration, memory topology.Memory) *Reader {
 	pacer := func(floor, ceiling int64) pace.Pacer {
 		return pace.Pacer{Target: stall, Delay: delay, Floor: floor, Ceiling: ceiling}
 	}
-	return &Reader{listing: pacer(1024, 16384), sizing: pacer(256, 4096), recounting: pacer(1<<20, 256<<20)}
+	r := &Reader{Most: MostListed, listing: pacer(1024, 16384), sizing: pacer(256, 4096), recounting: pacer(1<<20, 256<<20)}
+	if memory.Tight() {
+		const fitsReplyBuffer = 256
+		r.Most, r.listing, r.sizing = fitsReplyBuffer, pacer(fitsReplyBuffer, fitsReplyBuffer), pacer(fitsReplyBuffer, fitsReplyBuffer)
+	}
+	return r
 }
 
 // Read names and measures up to limit keys in each slot. expected is about how many a slot has.

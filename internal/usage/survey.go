@@ -50,7 +50,7 @@ func (r *Reader) Survey(ctx context.Context, conn *node.Conn, n *topology.Node, 
 			err = r.measureAll(ctx, conn.DB(db), t)
 		} else {
 			slots, limit := t.spread(budget)
-			err = r.sample(ctx, conn.DB(db), t, slots, limit)
+			err = r.sample(ctx, conn.DB(db), t, slots, min(limit, r.Most))
 		}
 		if err != nil {
 			return nil, err
@@ -83,11 +83,11 @@ func (r *Reader) sample(ctx context.Context, conn *node.Conn, t *tally, slots []
 
 // measureAll scans the database for the slots too large to list, since a listing has no cursor.
 func (r *Reader) measureAll(ctx context.Context, conn *node.Conn, t *tally) error {
-	large := slot.Of(t.filled...).Filter(func(s slot.Slot) bool { return t.counts[s] > MostListed })
-	if err := r.sample(ctx, conn, t, slot.Of(t.filled...).Minus(large).List(), MostListed); err != nil || large.Empty() {
+	large := slot.Of(t.filled...).Filter(func(s slot.Slot) bool { return t.counts[s] > int64(r.Most) })
+	if err := r.sample(ctx, conn, t, slot.Of(t.filled...).Minus(large).List(), r.Most); err != nil || large.Empty() {
 		return err
 	}
-	const keysPerScan = 1000
+	keysPerScan := min(1000, r.Most)
 	for cursor := node.Cursor(0); ; {
 		keys, next, err := conn.Scan(ctx, cursor, keysPerScan)
 		if err != nil {

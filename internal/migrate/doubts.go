@@ -1,0 +1,112 @@
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// doubt is a batch whose MIGRATE lost its target, and what its keys held then.
+type doubt struct {
+	keys []node.Key
+	kept []node.Value
+}
+
+// resolveDoubts follows MIGRATEs that lost their target. The source keeps the keys, but a target
+// that was only frozen stores them too when it wakes. If a client deletes one on the source
+// meanwhile, that stale copy would bring it back. So this waits for the target, and removes each
+// copy that is exactly the value of a key that has since been deleted.
+func (c *classic) resolveDoubts(db topology.DB, doubts []doubt) (err error) {
+	src := c.src.DB(db)
+	for i, d := range doubts {
+		// Without the right to EVAL, the values are from a moment later.
+		if d.kept == nil && node.TotalBytes(d.keys) <= node.LargestNoted {
+			if doubts[i].kept, err = src.Dump(c.steady, node.AsOwner, d.keys); err != nil {
+				return err
+			}
+		}
+	}
+	calls, err := src.MigrateCalls(c.steady)
+	if err != nil {
+		return err
+	}
+	if err := c.awaitTarget(); err != nil {
+		return err
+	}
+	// After anyone else's MIGRATE, or a restart, a key missing from the source may not be a deleted one.
+	if now, err := src.MigrateCalls(c.steady); err != nil || now != calls {
+		return err
+	}
+	for _, d := range doubts {
+		if err := c.resolveDoubt(db, d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *classic) resolveDoubt(db topology.DB, d doubt) error {
+	for i, key := range d.keys {
+		if d.kept != nil && !d.kept[i].Exists() {
+			continue // it moved before the cut
+		}
+		transfer := c.transferFor(trip{batches: [][]node.Key{{key}}, bytes: key.Bytes})
+		transfer.Replace = true
+		switch moved, err := c.src.DB(db).MigrateOne(c.steady, transfer, key); {
+		case err != nil:
+			return err
+		case moved:
+			c.tracker.moved(slot.ForKey(key.Name), 1, key.Bytes)
+		case d.kept == nil:
+			c.Events.Notice(fmt.Sprintf("key %s left the source while its transfer was in doubt; if a client deleted it, it may be back", text.Key(key.Name)))
+		default:
+			if err := c.removeStale(db, key, d.kept[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *classic) awaitTarget() error {
+	var fatal error
+	err := discover.Poll(c.steady, c.patience, func() error {
+		err := c.readTarget(c.steady)
+		if !node.IsTimeout(err) {
+			fatal = err
+			return nil
+		}
+		if fatal = c.readSource(c.steady); fatal != nil {
+			return nil
+		}
+		if m := c.source.View.Member(c.to.ID); m == nil || m.Has(topology.FlagFailed) {
+			fatal = err
+			return nil
+		}
+		c.Events.Waiting(err.Error())
+		return err
+	})
+	if err = errors.Join(err, fatal); err != nil {
+		return err
+	}
+	return discover.Sleep(c.steady, 20*time.Millisecond) // for it to work through what it was sent
+}
+
+func (c *classic) removeStale(db topology.DB, key node.Key, stale node.Value) error {
+	err := c.dst.DB(db).DeleteIf(c.steady, node.AsImporter, []node.Key{key}, func(values []node.Value) ([]node.Key, error) {
+		if !values[0].Same(stale) {
+			return nil, nil // absent, or a client has written it again
+		}
+		return []node.Key{key}, c.rescue.save(c.to, db, []rescuedKey{{key.Name, values[0]}})
+	})
+	if errors.Is(err, node.ErrChanged) {
+		return nil
+	}
+	return err
+}

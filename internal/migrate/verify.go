@@ -1,0 +1,64 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/ctl/ctl/internal/admin"
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// verify adds, to a snapshot with nothing left to do, that all views agree and no target has lost keys.
+func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, err error) {
+	var involved []topology.NodeID
+	for _, share := range r.Nodes {
+		if share.Before.Union(share.After).Overlaps(r.scope) {
+			involved = append(involved, share.ID)
+			if n := r.shardOf(snap, share.ID); n != nil {
+				involved = append(involved, n.ID)
+			}
+		}
+	}
+	agreement := admin.Among(involved...)
+	agreement.Ignore = slot.All().Minus(r.scope)
+	if len(agreement.Gaps(snap)) > 0 {
+		return false, r.agree(ctx, agreement, nil)
+	}
+	for _, share := range r.Nodes {
+		if n := r.shardOf(snap, share.ID); n != nil && share.After.Overlaps(r.scope) && r.tracker.result().Keys > 0 {
+			if err := cmp.Or(r.requireNoEviction(n, n.Memory), r.requireNoCrashLoss(snap, share, n)); err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// requireNoCrashLoss counts the keys of a target that died during the move. Counts alone cannot
+// tell a lost key from one that a client has deleted, so they are not compared otherwise.
+func (r *run) requireNoCrashLoss(snap *topology.Snapshot, share plan.Share, now *topology.Node) error {
+	before, original := r.Snapshot.Node(share.ID), snap.Node(share.ID)
+	if original != nil && original.Live() && original.RunID == before.RunID {
+		return nil
+	}
+	var missing int64
+	short := share.After.Intersect(r.scope).Filter(func(s slot.Slot) bool {
+		missing += max(r.tracker.sentOf(s)-now.SlotKeys[s], 0)
+		return now.SlotKeys[s] < r.tracker.sentOf(s)
+	})
+	if missing == 0 {
+		return nil
+	}
+	what := fmt.Sprintf("%s died during the move, and %s has %s fewer than were sent, in %s; unless clients deleted them or they expired, they are lost",
+		before, now, text.Count(missing, "key"), short.Phrase())
+	if now.ID != share.ID { // a replica had each window's keys before its handover
+		r.Events.Notice(what)
+		return nil
+	}
+	return failure.Incomplete.Errorf("%s", what).Next("restore those keys from a backup")
+}
