@@ -61,14 +61,15 @@ error remains.`,
 
 // fixRecord is what the rounds have done, for the JSON document.
 type fixRecord struct {
-	Steps   []plan.Step `json:"steps"`
-	Repairs []ui.Repair `json:"repairs"`
+	Steps   []plan.Step       `json:"steps"`
+	Repairs []ui.Repair       `json:"repairs"`
+	Rescued []migrate.Rescued `json:"rescued,omitempty"`
 }
 
 // fix goes round until a proposal is empty. That last one is the check at the end.
 func (a *app) fix(ctx context.Context, fixer fix.Fixer) error {
 	const mostRounds = 8
-	record := fixRecord{[]plan.Step{}, []ui.Repair{}}
+	record := fixRecord{Steps: []plan.Step{}, Repairs: []ui.Repair{}}
 	for round := 0; ; round++ {
 		changed := round > 0
 		p, err := fixer.Propose(ctx)
@@ -93,6 +94,8 @@ func (a *app) fix(ctx context.Context, fixer fix.Fixer) error {
 		result, err := fixer.Run(ctx, p)
 		if result.Took > 0 {
 			a.ui.Result(result, err == nil)
+			record.Rescued = append(record.Rescued, result.Rescued...)
+			a.ui.Record(record)
 		}
 		if err = cmp.Or(err, fixer.Settle(ctx)); err != nil {
 			return stopped(err, suggest("fix", a.givenFlags()...))

@@ -35,6 +35,10 @@ type Round struct {
 func Plan(snap *topology.Snapshot, findings health.Findings, o Options) Round {
 	var r Round
 	if unseen := findings.With(health.PeerUnseen, health.EqualEpochs); len(unseen) > 0 {
+		// Once they hear of each other, the loser of a doubly owned slot would delete its keys.
+		for _, m := range plan.Repair(snap, slot.All(), r.Repair).Disown {
+			r.Before = append(r.Before, plan.Step{Action: plan.Release, Node: m.From, Peer: m.To, Slots: m.Slots})
+		}
 		r.Before = append(r.Before, plan.Step{Action: plan.Join, Node: unseen[0].Nodes[0]})
 	}
 	for _, job := range snap.Jobs() {

@@ -91,6 +91,8 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 			}
 		}
 		return conn.AddSlots(ctx, step.Slots)
+	case plan.Release:
+		return conn.DelSlots(ctx, step.Slots.Intersect(n.Slots))
 	case plan.CopyLibraries:
 		return a.copyLibraries(ctx, conn, snap.Node(step.Peer))
 	case plan.Replicate:
@@ -99,7 +101,6 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 		if !n.InSync() || n.Primary != step.Peer {
 			return fmt.Errorf("%s is no longer a replica in sync with %s", n, snap.Name(step.Peer))
 		}
-		return conn.Failover(ctx)
 	case plan.Takeover:
 		if old := snap.Node(n.Primary); old != nil && old.Live() {
 			return fmt.Errorf("%s answers again, so %s was not forced to replace it", old, n)
@@ -113,7 +114,7 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 	case plan.CancelJobs:
 		return a.cancelJobsOn(ctx, n, step)
 	}
-	return nil // a Join is all in the waiting, which sends the MEETs
+	return nil // a Join or a Failover is sent by the wait for it, which may have to repeat it
 }
 
 func (a Admin) copyLibraries(ctx context.Context, to *node.Conn, from *topology.Node) error {

@@ -13,14 +13,15 @@ import (
 func (a Admin) awaitFailover(ctx context.Context, step plan.Step) error {
 	// A server drops an attempt after 5 s, as happens when primaries voted in this shard just
 	// before. Each attempt holds the shard's writes, so there are only a few.
-	const betweenAttempts, mostRetries = 10 * time.Second, 3
-	lastAttempt, retries := time.Now(), 0
+	const betweenAttempts, mostAttempts = 10 * time.Second, 4
+	var lastAttempt time.Time
+	attempts := 0
 	err := a.Agree(ctx, Among(step.Node, step.Peer), func(snap *topology.Snapshot) error {
-		if n := snap.Node(step.Node); n != nil && n.InSync() && time.Since(lastAttempt) > betweenAttempts && retries < mostRetries {
-			lastAttempt, retries = time.Now(), retries+1
+		if n := snap.Node(step.Node); n != nil && n.InSync() && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
 			if err := a.Cluster.To(n).Failover(ctx); err != nil {
-				return err
+				return err // it refuses for as long as its bus link to the primary is being renewed
 			}
+			lastAttempt, attempts = time.Now(), attempts+1
 		}
 		return promoted(snap, step.Node)
 	})

@@ -71,8 +71,8 @@ func TestTrafficIsARate(t *testing.T) {
 		ctl(t, "slots", x.Addr(), "--by", "cpu").exits(4, "Redis 8.2")
 		return
 	}
-	ctl(t, "slots", x.Addr(), "--by", "network").exits(4, "cluster-slot-stats-enabled")
-	ctl(t, "call", x.Addr(), "--yes", "CONFIG", "SET", "cluster-slot-stats-enabled", "yes").exits(0)
+	advice := ctl(t, "slots", x.Addr(), "--by", "network", "--json").exits(4, "cluster-slot-stats-enabled").json().Advice
+	shell(t, t.TempDir(), advice+" --yes").exits(0)
 	x.Load(testbed.Strings{Prefix: testbed.Tag(1), Count: 2000, Size: 1000}) // before the period, so it must not count
 	writer := x.Write(testbed.Workload{Slots: slot.Span(20, 25)})
 	for _, metric := range []string{"cpu", "network"} {

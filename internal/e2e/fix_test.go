@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/testbed"
 	"github.com/ctl/ctl/internal/text"
@@ -208,13 +209,15 @@ func TestFixViewsThatDisagree(t *testing.T) {
 
 func TestFixADoublyOwnedSlot(t *testing.T) {
 	t.Parallel()
-	// So long a timeout makes pings rare, and ctl's own greetings come only after its repair.
-	x := newBench(t, testbed.Shape{Config: testbed.Config{NodeTimeout: time.Hour}})
+	x := newBench(t, testbed.Shape{})
 	data := x.Fill(slot.Of(5), 10)
-	// A node ignores gossip about a slot that it imports, so a keeps its claim and its keys.
-	x.a.Pipe([][]any{{"CLUSTER", "DELSLOTS", 5}, {"CLUSTER", "SETSLOT", 5, "IMPORTING", x.c.ID()}, {"CLUSTER", "SETSLOT", 5, "NODE", x.b.ID()}})
+	// Two claims last only while the nodes are out of touch. That of b has the higher epoch.
+	moveToNewAddresses(x.Cluster, "127.0.0.9")
 	x.b.Pipe([][]any{{"CLUSTER", "DELSLOTS", 5}, {"CLUSTER", "ADDSLOTS", 5}})
-	ctl(t, x.fix()...).exits(0)
+	all := strings.Join(x.Addrs(), ",")
+	equal(t, "the slots", finding(t, all, health.DoubleOwner).Slots.String(), "5")
+	ctl(t, "fix", all, "--yes").exits(0)
+	equal(t, "the owner", x.OwnerOf(5), x.b)
 	x.RequireIntact(data...)
 }
 

@@ -63,11 +63,14 @@ func TestReadingAndDrainingAFullNodeEvictsNothing(t *testing.T) {
 			data := append(x.Fill(slot.Span(400, 499), 100), x.Fill(slot.Of(500), 5000)[0])
 			data = append(data, x.Fill(slot.Of(1), 10)...)
 			strand(x.a, x.c, 1, 4)
-			setMaxmemory(x.c, map[string]int64{"allkeys-lru": 400 << 10, "noeviction": -100 << 10}[policy])
+			// A server spends some of this on statistics, the first time that it sees each command.
+			setMaxmemory(x.c, map[string]int64{"allkeys-lru": 1 << 20, "noeviction": -100 << 10}[policy])
 			ctl(t, "check", x.Addr()).exits(1, "4 keys that clients cannot reach")
-			ctl(t, "slots", x.Addr(), "--by", "memory").exits(0)
-			ctl(t, x.reshard(x.b, "400-500", "--engine", "classic")...).exits(0)
-			ctl(t, x.fix()...).exits(0)
+			equal(t, "evictions by check", x.c.Number("evicted_keys"), 0)
+			for _, args := range [][]string{{"slots", x.Addr(), "--by", "memory"}, x.reshard(x.b, "400-500", "--engine", "classic"), x.fix()} {
+				ctl(t, args...).exits(0)
+				equal(t, "evictions by "+args[0], x.c.Number("evicted_keys"), 0)
+			}
 			x.c.Do("CONFIG", "SET", "maxmemory", 0)
 			x.RequireIntact(data...)
 		})

@@ -3,6 +3,8 @@ package migrate
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/node"
@@ -164,4 +166,18 @@ func (c *classic) requireImporting(slots slot.Set) error {
 		return passingf("%s is no longer importing %s, and may be hiding keys", c.from, unmarked.Phrase())
 	}
 	return nil
+}
+
+// warnOfDeadImporters is all that ctl can do about a Valkey target that died with slots open. If it
+// restarts with those marks, and hears first from a source that has let the slots go, it claims
+// them with the highest epoch. That also wins back its old slots, whose keys its successor deletes.
+func (r *run) warnOfDeadImporters(snap *topology.Snapshot, finish []plan.Move) {
+	for _, move := range finish {
+		old := r.origin(snap.Node(move.To))
+		if now := snap.Node(old.ID); old.Server.Flavor == topology.Valkey && now != nil && !now.Live() && !slices.Contains(r.warned, old.ID) {
+			r.warned = append(r.warned, old.ID)
+			r.Events.Notice(fmt.Sprintf("%s died while importing. Before it starts again, delete the [SLOT-<-ID] entries from its nodes.conf, "+
+				"or Valkey may take its shard back with old data", old))
+		}
+	}
 }

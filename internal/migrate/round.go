@@ -101,6 +101,7 @@ func (r *run) mend(ctx context.Context, snap *topology.Snapshot, repairs plan.Re
 			return failure.Incomplete.Errorf("%w: %s on the way to %s", errOtherTool, diverted.Phrase(), snap.Name(move.To)).Next(adviceOtherTool)
 		}
 	}
+	r.warnOfDeadImporters(snap, repairs.Finish)
 	if err := r.informImporters(ctx, snap, repairs.Slots()); err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ type run struct {
 	rescue   *rescue
 	engines  *engineChoice
 
+	warned      []topology.NodeID
 	strange     slot.Set // slots in a state that gossip may yet explain, and since when
 	strangeFrom time.Time
 }

@@ -12,6 +12,7 @@ type Action string
 const (
 	Claim         Action = "claim"            // take Slots and Epoch, while still alone
 	CopyLibraries Action = "copy-functions"   // from Peer
+	Release       Action = "release"          // stop claiming Slots, and keep their keys
 	Join          Action = "join"             // meet every member, and be met by them
 	Replicate     Action = "replicate"        // follow Peer
 	Failover      Action = "failover"         // take over from Peer, losing nothing

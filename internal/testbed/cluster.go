@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -178,6 +179,10 @@ func (c *Cluster) Settle() {
 func (c *Cluster) Rejoin(old, heir *Server) {
 	c.t.Helper()
 	_ = os.Remove(filepath.Join(old.Dir, "dump.rdb"))
+	if file := filepath.Join(old.Dir, "nodes.conf"); old.Build.IsValkey { // as docs/safety.md says to
+		content, _ := os.ReadFile(file)
+		_ = os.WriteFile(file, regexp.MustCompile(` \[\d+-<-\w+\]`).ReplaceAll(content, nil), 0o600)
+	}
 	old.Start()
 	Eventually(c.t, func() error {
 		if err := old.Try("CLUSTER", "REPLICATE", heir.ID()).Err(); err != nil {

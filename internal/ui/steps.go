@@ -34,6 +34,8 @@ func describeStep(snap *topology.Snapshot, s plan.Step) string {
 	switch s.Action {
 	case plan.CopyLibraries:
 		return fmt.Sprintf("copy the function libraries of %s to %s", peer, n)
+	case plan.Release:
+		return fmt.Sprintf("have %s give up its claim on %s to %s", n, s.Slots.Phrase(), peer)
 	case plan.Join:
 		return fmt.Sprintf("introduce %s and the other members to each other", n)
 	case plan.Replicate:

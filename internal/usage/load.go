@@ -125,8 +125,12 @@ func explainMissingRate(n *topology.Node, metric plan.Metric, err error) error {
 		return failure.Refused.Errorf("%s (%s) cannot measure %s by slot", n, n.Server, metric).
 			Next("that takes Redis 8.2 or Valkey 8.0 with cluster-slot-stats-enabled yes; --by keys and --by memory work here")
 	case errors.Is(err, node.ErrNoStat):
+		value := "yes"
+		if n.Dialect == topology.RedisAtomic {
+			value = "'cpu net'" // there, yes includes memory, which only a restart can turn on
+		}
 		return failure.Refused.Errorf("%s is not measuring %s by slot", n, metric).
-			Next("ctl call ADDR CONFIG SET cluster-slot-stats-enabled yes")
+			Next("ctl call ADDR CONFIG SET cluster-slot-stats-enabled %s", value)
 	}
 	return err
 }

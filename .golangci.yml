@@ -1,0 +1,79 @@
+version: "2"
+linters:
+  default: standard
+  enable: [depguard, errorlint, gocritic, misspell, nilerr, noctx, nolintlint, revive, unconvert, unparam, usetesting, wastedassign]
+  settings:
+    misspell:
+      ignore-rules: [cancelled]
+    # Imports only go down the table in docs/architecture.md, and never along a row.
+    depguard:
+      rules:
+        client-library:
+          files: ["!**/internal/node/*", "!**/internal/testbed/*", "!$test"]
+          deny: [{pkg: github.com/redis/go-redis, desc: only internal/node speaks to servers}]
+        output-libraries:
+          files: ["!**/internal/ui/*"]
+          deny:
+            - {pkg: github.com/olekukonko/tablewriter, desc: only internal/ui prints}
+            - {pkg: github.com/schollz/progressbar, desc: only internal/ui prints}
+        verbs:
+          files: ["**/create/*", "**/check/*", "**/fix/*", "**/internal/{addnode,call,backup,importer,ui}/*", "!$test"]
+          list-mode: lax
+          deny: &project [{pkg: github.com/ctl/ctl, desc: that package is not below this one}]
+          allow:
+            - github.com/ctl/ctl/internal/migrate
+            - &admin github.com/ctl/ctl/internal/admin
+            - &usage github.com/ctl/ctl/internal/usage
+            - &discover github.com/ctl/ctl/internal/discover
+            - &node github.com/ctl/ctl/internal/node
+            - &plan github.com/ctl/ctl/internal/plan
+            - &health github.com/ctl/ctl/internal/health
+            - &placement github.com/ctl/ctl/internal/placement
+            - &topology github.com/ctl/ctl/internal/topology
+            - &slot github.com/ctl/ctl/internal/slot
+            - &pace github.com/ctl/ctl/internal/pace
+            - &text github.com/ctl/ctl/internal/text
+            - &failure github.com/ctl/ctl/internal/failure
+        pure-verbs:
+          files: ["**/reshard/*", "**/rebalance/*", "**/internal/{apply,delnode,failover}/*", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [*plan, *health, *placement, *topology, *slot, *text, *failure]
+        migrate:
+          files: ["**/internal/migrate/*", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [*admin, *usage, *discover, *node, *plan, *health, *topology, *slot, *pace, *text, *failure]
+        admin-and-usage:
+          files: ["**/internal/{admin,usage}/*", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [*discover, *node, *plan, *topology, *slot, *pace, *text, *failure]
+        discover:
+          files: ["**/internal/discover/*", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [*node, *health, *topology, *slot, *text, *failure]
+        node-and-planners:
+          files: ["**/internal/{node,plan,health,placement}/*", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [*topology, *slot, *text, *failure]
+        topology:
+          files: ["**/internal/topology/*", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow: [*slot, *text, *failure]
+        leaves:
+          files: ["**/internal/{slot,pace,text,failure}/*", "!$test"]
+          deny: *project
+        no-io:
+          files: ["**/reshard/*", "**/rebalance/*", "**/internal/{apply,delnode,failover,plan,health,placement,topology,slot}/*", "!$test"]
+          deny:
+            - {pkg: os, desc: planners do no I/O}
+            - {pkg: context, desc: planners do no I/O}
+            - {pkg: math/rand, desc: equal snapshots give equal plans}
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
