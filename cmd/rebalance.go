@@ -113,11 +113,13 @@ func (a *app) explainRebalance(ctx context.Context, meter usage.Meter, snap *top
 	for _, s := range heavy {
 		a.ui.Dominant(f.Load, s)
 	}
-	if outcome.Uneven && len(heavy) == 0 {
+	switch {
+	case outcome.Uneven && len(heavy) == 0:
 		a.ui.Say("Moving whole slots cannot bring every node within %g%%. To see the heaviest: ctl slots", f.Threshold)
-	} else if outcome.Empty() && !outcome.Uneven && a.redisCLI.Load() {
+	case outcome.Uneven || !outcome.Empty():
+	case a.redisCLI.Load():
 		a.ui.Line("*** No rebalancing needed! All nodes are within the %.2f%% threshold.", f.Threshold)
-	} else if outcome.Empty() && !outcome.Uneven {
+	default:
 		a.ui.Say("Every primary that takes part is within %g%% of its share.", f.Threshold)
 	}
 }

@@ -151,7 +151,7 @@ func TestBalancingALoadMovesLittleAndHolds(t *testing.T) {
 			t.Fatalf("it moves %.2f times the surplus", moved/surplus)
 		}
 		for s := range slot.Count { // a second measurement is a little different
-			load.Variance[s] = math.Pow(0.05*load.Cost[s], 2)
+			load.Variance[s] = load.Cost[s] * load.Cost[s] / 400
 			load.Cost[s] *= 1 + 0.1*(random.Float64()-0.5)
 		}
 		if second := mustPlan(t, o, applied(outcome.Plan)); !second.Empty() {

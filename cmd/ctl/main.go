@@ -3,8 +3,13 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 
 	"github.com/ctl/ctl/cmd"
 )
 
-func main() { os.Exit(cmd.Run(os.Args[1:], cmd.ProcessEnv())) }
+func main() {
+	// A move allocates fast and keeps little, so by default most collections would be wasted.
+	debug.SetGCPercent(300)
+	os.Exit(cmd.Run(os.Args[1:], cmd.ProcessEnv()))
+}

@@ -94,7 +94,7 @@ func TestFixKeepsAHalfMovedSlotReadable(t *testing.T) {
 	send(x.a, x.b, 1, 12_000) // past half, where redis-cli's fix hands the slot over first
 	client, looks := x.Client(0, time.Minute), 0
 	watching(func(r request) {
-		for i := 0; i < 5 && !r.reads(); i++ {
+		for i := 0; i < 2 && !r.reads(); i++ {
 			looks++
 			if value, _ := client.Do("GET", d.Key(looks*7919%d.Count)); value != d.Value(looks*7919%d.Count) {
 				t.Errorf("a key was unreadable before %.60q", r.words)

@@ -98,7 +98,7 @@ var situations = map[string]situation{
 		run("DIR="+filepath.Join(x.t.TempDir(), "backup"), "EMPTY_CLUSTER="+fresh.Addr(), "SERVER="+x.a.Build.Path, fmt.Sprint("PORT=", testbed.ReservePort(x.t)))
 		fresh.RequireIntact(data...)
 	},
-	"A smoke check in CI": func(x bench, _ []testbed.Strings, run func(...string) outcome) {
+	"A smoke check in CI": func(_ bench, _ []testbed.Strings, run func(...string) outcome) {
 		run().exits(0, "3 shards")
 	},
 }

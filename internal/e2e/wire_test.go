@@ -21,12 +21,11 @@ import (
 type request struct {
 	addr   string
 	words  []string
-	starts bool // it is the first of a round trip
+	head   string // the first words, in upper case
+	starts bool   // it is the first of a round trip
 }
 
-func (r request) is(prefix string) bool {
-	return strings.HasPrefix(strings.ToUpper(strings.Join(r.words[:min(len(r.words), 4)], " ")), prefix)
-}
+func (r request) is(prefix string) bool { return strings.HasPrefix(r.head, prefix) }
 
 // keys is what a MIGRATE carries, not counting the probe for a missing key.
 func (r request) keys() []string {
@@ -45,10 +44,10 @@ func (r request) moves() bool { return len(r.keys()) > 0 || r.startsJob() }
 
 // reads is a list of what is allowed, so that a new kind of request counts as a write.
 func (r request) reads() bool {
-	return slices.ContainsFunc([]string{
+	return r.is("CLUSTER COUNTKEYSINSLOT") || slices.ContainsFunc([]string{
 		"HELLO", "PING", "INFO", "SELECT", "MULTI", "EXEC", "DBSIZE", "SCAN", "CONFIG GET", "COMMAND INFO", "CLIENT LIST", "CLIENT SETNAME",
 		"MEMORY USAGE", "FUNCTION LIST", "FUNCTION DUMP", "ACL DRYRUN", "DUMP", "PTTL", "ASKING",
-		"CLUSTER NODES", "CLUSTER INFO", "CLUSTER MYID", "CLUSTER COUNTKEYSINSLOT", "CLUSTER GETKEYSINSLOT", "CLUSTER SLOT-STATS",
+		"CLUSTER NODES", "CLUSTER INFO", "CLUSTER MYID", "CLUSTER GETKEYSINSLOT", "CLUSTER SLOT-STATS",
 		"CLUSTER MIGRATION STATUS", "CLUSTER GETSLOTMIGRATIONS",
 	}, r.is)
 }
@@ -190,7 +189,7 @@ func (c *tapped) inspect() (sent int, err error) {
 		if size == 0 {
 			return sent, nil
 		}
-		verdict := c.wire.decide(request{c.addr, words, c.starts})
+		verdict := c.wire.decide(request{c.addr, words, strings.ToUpper(strings.Join(words[:min(len(words), 3)], " ")), c.starts})
 		if c.starts = false; verdict != loseRequest {
 			sent += size
 		}

@@ -19,7 +19,7 @@ const costPerKey = 1 << 10
 // trip is the MIGRATE commands of one round trip, all for one database.
 type trip struct {
 	db          topology.DB
-	batches     [][]node.Key
+	batches     []node.Batch
 	keys, bytes int64
 }
 
@@ -50,7 +50,7 @@ func (c *classic) nextTrip(parcels []parcel) (trip, []parcel) {
 		if n == 0 {
 			break
 		}
-		t.batches = append(t.batches, keys[:n])
+		t.batches = append(t.batches, node.Batch{Keys: keys[:n], Last: n == len(keys) && parcels[0].whole})
 		if parcels[0].keys = keys[n:]; n == len(keys) {
 			parcels = parcels[1:]
 		}
@@ -74,7 +74,7 @@ func (c *classic) send(ctx context.Context, parcels []parcel) error {
 			return err
 		}
 		start := time.Now()
-		outcomes, err := c.src.DB(t.db).Migrate(c.steady, c.transferFor(t), t.batches)
+		outcomes, err := c.src.DB(t.db).Migrate(c.steady, c.transferFor(len(t.batches), t.bytes), t.batches...)
 		if err != nil {
 			return fmt.Errorf("MIGRATE: %w", err)
 		}
@@ -90,12 +90,12 @@ func (c *classic) send(ctx context.Context, parcels []parcel) error {
 }
 
 // transferFor never sends REPLACE: a delayed request must not overwrite a client's later write.
-func (c *classic) transferFor(t trip) node.Transfer {
+func (c *classic) transferFor(calls int, bytes int64) node.Transfer {
 	transfer := c.transfer
 	transfer.Note = c.sourceWins
-	toRestore := time.Duration(float64(t.bytes) / slowestTransfer * float64(time.Second))
+	toRestore := time.Duration(float64(bytes) / slowestTransfer * float64(time.Second))
 	const hiccup = 100 * time.Millisecond // a healthy target can take that long over a fork
-	transfer.Timeout = max(transfer.Timeout/time.Duration(len(t.batches)), 2*toRestore, hiccup)
+	transfer.Timeout = max(transfer.Timeout/time.Duration(calls), 2*toRestore, hiccup)
 	return transfer
 }
 
@@ -127,15 +127,15 @@ func (c *classic) settle(t trip, outcomes []node.Outcome) error {
 	var inDoubt []doubt
 	var failed error
 	for i, outcome := range outcomes {
-		err := outcome.Err
+		keys, err := t.batches[i].Keys, outcome.Err
 		if node.IsBusyKey(err) {
-			err = c.resolveDuplicates(t.db, t.batches[i], c.to)
+			err = c.resolveDuplicates(t.db, keys, c.to)
 		}
 		if node.IsTransferCut(err) {
-			inDoubt = append(inDoubt, doubt{t.batches[i], outcome.Kept})
+			inDoubt = append(inDoubt, doubt{keys, outcome.Kept})
 		}
 		if err == nil {
-			c.tracker.moved(slot.ForKey(t.batches[i][0].Name), int64(len(t.batches[i])), node.TotalBytes(t.batches[i]))
+			c.tracker.moved(slot.ForKey(keys[0].Name), int64(len(keys)), node.TotalBytes(keys))
 		} else if failed == nil {
 			failed = fmt.Errorf("MIGRATE to %s: %w", c.to, err)
 		}

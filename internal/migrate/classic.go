@@ -42,7 +42,7 @@ func newClassic(l *lane, access node.Access) *classic {
 	// or long enough for its fixed round trips not to dominate.
 	const windowTime, tripsPerWindow = 200 * time.Millisecond, 100
 	c.windows = pace.Pacer{Target: max(windowTime, tripsPerWindow*c.delay), Floor: 256, Ceiling: 16 << 10}
-	c.marks = pace.Pacer{Target: l.MaxStall, Delay: c.delay, Floor: 32, Ceiling: mostWindowSlots}
+	c.marks = pace.Pacer{Target: l.MaxStall, Delay: c.delay, Floor: fewestMarks, Ceiling: mostWindowSlots}
 	c.batches = pace.Pacer{Target: l.MaxStall, Delay: c.delay, Floor: 16 * costPerKey, Ceiling: 1 << 20}
 	return c
 }

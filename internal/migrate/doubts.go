@@ -15,20 +15,25 @@ import (
 // doubt is a batch whose MIGRATE lost its target, and what its keys held then.
 type doubt struct {
 	keys []node.Key
-	kept []node.Value
+	kept map[string]node.Value
 }
 
 // resolveDoubts follows MIGRATEs that lost their target. The source keeps the keys, but a target
 // that was only frozen stores them too when it wakes. If a client deletes one on the source
 // meanwhile, that stale copy would bring it back. So this waits for the target, and removes each
 // copy that is exactly the value of a key that has since been deleted.
-func (c *classic) resolveDoubts(db topology.DB, doubts []doubt) (err error) {
+func (c *classic) resolveDoubts(db topology.DB, doubts []doubt) error {
 	src := c.src.DB(db)
 	for i, d := range doubts {
 		// Without the right to EVAL, the values are from a moment later.
 		if d.kept == nil && node.TotalBytes(d.keys) <= node.LargestNoted {
-			if doubts[i].kept, err = src.Dump(c.steady, node.AsOwner, d.keys); err != nil {
+			values, err := src.Dump(c.steady, node.AsOwner, d.keys)
+			if err != nil {
 				return err
+			}
+			doubts[i].kept = map[string]node.Value{}
+			for j, key := range d.keys {
+				doubts[i].kept[key.Name] = values[j]
 			}
 		}
 	}
@@ -52,11 +57,11 @@ func (c *classic) resolveDoubts(db topology.DB, doubts []doubt) (err error) {
 }
 
 func (c *classic) resolveDoubt(db topology.DB, d doubt) error {
-	for i, key := range d.keys {
-		if d.kept != nil && !d.kept[i].Exists() {
+	for _, key := range d.keys {
+		if d.kept != nil && !d.kept[key.Name].Exists() {
 			continue // it moved before the cut
 		}
-		transfer := c.transferFor(trip{batches: [][]node.Key{{key}}, bytes: key.Bytes})
+		transfer := c.transferFor(1, key.Bytes)
 		transfer.Replace = true
 		switch moved, err := c.src.DB(db).MigrateOne(c.steady, transfer, key); {
 		case err != nil:
@@ -66,7 +71,7 @@ func (c *classic) resolveDoubt(db topology.DB, d doubt) error {
 		case d.kept == nil:
 			c.Events.Notice(fmt.Sprintf("key %s left the source while its transfer was in doubt; if a client deleted it, it may be back", text.Key(key.Name)))
 		default:
-			if err := c.removeStale(db, key, d.kept[i]); err != nil {
+			if err := c.removeStale(db, key, d.kept[key.Name]); err != nil {
 				return err
 			}
 		}
@@ -74,28 +79,21 @@ func (c *classic) resolveDoubt(db topology.DB, d doubt) error {
 	return nil
 }
 
+// awaitTarget returns once a frozen target answers, or the cluster has given up on it.
 func (c *classic) awaitTarget() error {
-	var fatal error
-	err := discover.Poll(c.steady, c.patience, func() error {
+	for start := time.Now(); ; { // each turn takes a timeout
 		err := c.readTarget(c.steady)
-		if !node.IsTimeout(err) {
-			fatal = err
-			return nil
+		if err == nil {
+			return discover.Sleep(c.steady, 20*time.Millisecond) // for it to work through what it was sent
 		}
-		if fatal = c.readSource(c.steady); fatal != nil {
-			return nil
+		if !node.IsTimeout(err) || time.Since(start) > c.patience || c.readSource(c.steady) != nil {
+			return err
 		}
 		if m := c.source.View.Member(c.to.ID); m == nil || m.Has(topology.FlagFailed) {
-			fatal = err
-			return nil
+			return err
 		}
 		c.Events.Waiting(err.Error())
-		return err
-	})
-	if err = errors.Join(err, fatal); err != nil {
-		return err
 	}
-	return discover.Sleep(c.steady, 20*time.Millisecond) // for it to work through what it was sent
 }
 
 func (c *classic) removeStale(db topology.DB, key node.Key, stale node.Value) error {

@@ -37,9 +37,9 @@ func (c *classic) resolveDuplicates(db topology.DB, batch []node.Key, other *top
 	if !c.sourceWins {
 		return src.DeleteStrays(c.steady, both)
 	}
-	transfer := c.transferFor(trip{batches: [][]node.Key{both}, bytes: node.TotalBytes(both)})
+	transfer := c.transferFor(1, node.TotalBytes(both))
 	transfer.Replace, transfer.Note = true, false
-	outcomes, err := src.Migrate(c.steady, transfer, [][]node.Key{both})
+	outcomes, err := src.Migrate(c.steady, transfer, node.Batch{Keys: both})
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (c *classic) resolveDuplicates(db topology.DB, batch []node.Key, other *top
 func (c *classic) dropShadowed(t trip) error {
 	for _, batch := range t.batches {
 		if c.owner != nil && c.owner != c.to {
-			if err := c.resolveDuplicates(t.db, batch, c.owner); err != nil {
+			if err := c.resolveDuplicates(t.db, batch.Keys, c.owner); err != nil {
 				return err
 			}
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 func (r *run) markPacer() *pace.Pacer {
-	return &pace.Pacer{Target: r.MaxStall, Floor: 32, Ceiling: mostWindowSlots}
+	return &pace.Pacer{Target: r.MaxStall, Floor: fewestMarks, Ceiling: mostWindowSlots}
 }
 
 // informImporters tells nodes who owns the slots that they import. Redis ignores gossip about

@@ -11,15 +11,17 @@ import (
 )
 
 const (
+	fewestMarks     = 64 // in one round trip, as each costs a rewrite of nodes.conf on every node
 	mostWindowSlots = 256
 	mostWindowBytes = 32 << 20
 )
 
 // parcel is measured keys of one slot in one database, which is all that one MIGRATE can take.
 type parcel struct {
-	db   topology.DB
-	slot slot.Slot
-	keys []node.Key
+	db    topology.DB
+	slot  slot.Slot
+	keys  []node.Key
+	whole bool // the listing was not cut short
 }
 
 // window is slots that are open together.
@@ -132,7 +134,7 @@ func (c *classic) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel
 		}
 		for i, keys := range lists {
 			if len(keys) > 0 {
-				parcels = append(parcels, parcel{db, list[i], keys})
+				parcels = append(parcels, parcel{db, list[i], keys, len(keys) < c.reader.Most})
 			}
 		}
 	}

@@ -2,12 +2,10 @@ package node
 
 import (
 	"context"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
 )
 
 // Key is a key's name and, once measured, the memory that it takes.
@@ -108,102 +106,4 @@ func (c *Conn) Measure(ctx context.Context, access Access, keys []Key, elements 
 		keys[i].Bytes = integer(reply.Val())
 	}
 	return err
-}
-
-// Transfer is where and how MIGRATE sends keys.
-type Transfer struct {
-	To      topology.Addr // as the source reaches it
-	Timeout time.Duration // for each read or write that the source makes
-	Replace bool
-	Note    bool // fill in Outcome.Kept
-	copy    bool
-}
-
-// Outcome is how one MIGRATE ended. After an error, any of its keys may have moved.
-type Outcome struct {
-	Err error
-	// Kept is the batch's values as they stood when the transfer was cut, with the zero Value for
-	// keys that had gone. It is nil if the server did not say.
-	Kept []Value
-}
-
-// noteKept runs right behind a MIGRATE, ahead of the clients that queued up during it. After a
-// success it does nothing, where a DUMP for each key would cost a sixth as much as the move.
-const noteKept = `if redis.call('cluster', 'countkeysinslot', ARGV[1]) == 0 then return {} end
-local function stayed(key) local ttl = redis.pcall('pttl', key) return type(ttl) == 'number' and ttl ~= -2 end
-if not (stayed(ARGV[#ARGV]) or stayed(ARGV[2])) then return {} end
-local values = {}
-for i = 2, #ARGV do local value = redis.pcall('dump', ARGV[i]) values[i - 1] = type(value) == 'string' and value or '' end
-return values`
-
-// LargestNoted bounds the batches whose values are noted, and with that ctl's memory.
-const LargestNoted = 4 << 20
-
-// Migrate sends each batch, all of one slot, with its own MIGRATE in one round trip.
-func (c *Conn) Migrate(ctx context.Context, t Transfer, batches [][]Key) ([]Outcome, error) {
-	var commands []command
-	noted := func(batch []Key) bool { return t.Note && TotalBytes(batch) <= LargestNoted }
-	for _, batch := range batches {
-		if commands = append(commands, c.migrateCommand(t, batch)); noted(batch) {
-			commands = append(commands, withKeys(command{"EVAL", noteKept, 0, int(slot.ForKey(batch[0].Name))}, batch))
-		}
-	}
-	ctx, cancel := c.outlasting(ctx, t, len(batches))
-	defer cancel()
-	replies, err := c.send(ctx, commands)
-	if err != nil {
-		return nil, err
-	}
-	outcomes := make([]Outcome, len(batches))
-	for i, batch := range batches {
-		if outcomes[i].Err, replies = c.blame(replies[0].Err()), replies[1:]; noted(batch) {
-			for _, payload := range array(replies[0].Val()) {
-				outcomes[i].Kept = append(outcomes[i].Kept, Value{Payload: str(payload)})
-			}
-			replies = replies[1:]
-		}
-	}
-	return outcomes, nil
-}
-
-func (c *Conn) migrateCommand(t Transfer, batch []Key) command {
-	const mostOptions = 12
-	args := make(command, 0, mostOptions+len(batch))
-	args = append(args, "MIGRATE", t.To.Host, t.To.Port, "", int(c.db), max(t.Timeout.Milliseconds(), 1))
-	if t.Replace {
-		args = append(args, "REPLACE")
-	}
-	if t.copy {
-		args = append(args, "COPY")
-	}
-	if user := c.pool.User; user != "" {
-		args = append(args, "AUTH2", user, c.pool.Password)
-	} else if c.pool.Password != "" {
-		args = append(args, "AUTH2", "default", c.pool.Password) // unlike AUTH, also suits a target with no password
-	}
-	return withKeys(append(args, "KEYS"), batch)
-}
-
-// MigrateOne sends one key, and reports whether the node still had it.
-func (c *Conn) MigrateOne(ctx context.Context, t Transfer, key Key) (moved bool, err error) {
-	ctx, cancel := c.outlasting(ctx, t, 1)
-	defer cancel()
-	status, err := c.do(ctx, c.migrateCommand(t, []Key{key})...).Text()
-	return status == "OK", err
-}
-
-// outlasting lets the source's timeouts fire first, or ctl would give up on a transfer that is going well.
-func (c *Conn) outlasting(ctx context.Context, t Transfer, calls int) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, time.Duration(2*calls)*t.Timeout+c.pool.ConnectTimeout)
-}
-
-// Rehearse proves that the node can reach a target, log in and restore, without changing either.
-// It offers a copy of key, whose slot the target must neither own nor import, and expects MOVED.
-func (c *Conn) Rehearse(ctx context.Context, t Transfer, key Key) error {
-	t.copy = true
-	outcomes, err := c.Migrate(ctx, t, [][]Key{{key}})
-	if err != nil || replyIs(outcomes[0].Err, "MOVED", "CLUSTERDOWN") {
-		return err
-	}
-	return outcomes[0].Err
 }

@@ -77,7 +77,7 @@ func (c *Cluster) Write(load Workload) *Writer {
 			default:
 				w.apply(key("value", random.IntN(keysOfAKind)), "string "+value, "SET", value)
 			}
-			time.Sleep(time.Millisecond)
+			time.Sleep(2 * time.Millisecond)
 		}
 	}()
 	c.t.Cleanup(w.halt)

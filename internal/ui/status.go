@@ -130,7 +130,8 @@ func (u *UI) keepStatus() {
 
 func (u *UI) showStatus(now time.Time) {
 	s := &u.status
-	line, since := "", s.since
+	var line string
+	since := s.since
 	switch {
 	case s.waitingFor != "" && now.Sub(s.waitingSince) > noticeableWait:
 		line, since = "waiting: "+text.Escape(strings.ReplaceAll(s.waitingFor, "\n", "; ")), s.waitingSince
