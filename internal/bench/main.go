@@ -8,6 +8,7 @@ import (
 	"log"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ctl/ctl/internal/testbed"
@@ -20,8 +21,7 @@ var (
 	valkey91  = flag.String("valkey-9.1", "", "the path of Valkey 9.1's server")
 	only      = flag.String("cases", "", "run the cases whose names match this `pattern`")
 	tools     = flag.String("tools", "", "run the tools whose names match this `pattern`")
-	runs      = flag.Int("runs", 3, "repeat each measurement that takes under 10 s this often, and report the median")
-	pause     = flag.Duration("pause", 0, "how long the client rests between writes")
+	runs      = flag.Int("runs", 3, "repeat each headline measurement that takes under 10 s this often, and report the median")
 )
 
 func main() {
@@ -48,7 +48,8 @@ func report(t testbed.T, c benchCase) {
 			continue
 		}
 		var results []result
-		for len(results) < *runs && (results == nil || results[0].took < 10*time.Second) {
+		headline := strings.HasSuffix(c.name, ", 1M keys")
+		for results == nil || (headline && len(results) < *runs && results[0].took < 10*time.Second) {
 			if err := testbed.Within(func(t *testbed.Scope) { results = append(results, measure(t, c, tool)) }); err != nil {
 				t.Fatalf("%s, %s: %v", c.name, tool.name, err)
 			}

@@ -53,7 +53,6 @@ func measure(t testbed.T, c benchCase, tool tool) result {
 			start := time.Now()
 			err = increment(rand.IntN(counters))
 			latencies = append(latencies, time.Since(start))
-			time.Sleep(*pause)
 		}
 		failed <- err
 	}()

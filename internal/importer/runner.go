@@ -27,7 +27,7 @@ func (r *runner) importDB(ctx context.Context, db topology.DB, progress func(int
 	const keysPerScan, bytesPerKey = 500, 1 << 10
 	source := r.source.DB(db)
 	reader := usage.NewReader(pace.DefaultStall, 0, r.memory)
-	batches := pace.Pacer{Target: 10 * pace.DefaultStall, Floor: 256 << 10, Ceiling: 4 << 20}
+	batches := pace.Pacer{Target: 5 * pace.DefaultStall, Floor: 256 << 10, Ceiling: 4 << 20}
 	steady := context.WithoutCancel(ctx)
 	for cursor := node.Cursor(0); ctx.Err() == nil; {
 		keys, next, err := source.Scan(steady, cursor, keysPerScan)

@@ -5,7 +5,7 @@ package pace
 import "time"
 
 // DefaultStall is how long one round trip may hold a server unless the operator says otherwise.
-const DefaultStall = 5 * time.Millisecond
+const DefaultStall = 10 * time.Millisecond
 
 // Pacer holds the size of one kind of round trip, in whatever unit its cost grows with.
 type Pacer struct {
