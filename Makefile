@@ -14,6 +14,7 @@ demo: build
 
 # The tests mostly wait for servers, so more run at once than there are cores.
 test:
+	@.ci/tool cc >/dev/null
 	@$(WITH_SERVER) go test -race -count=1 -parallel 8 -timeout 20m $(TESTFLAGS) ./...
 
 SOAK_RUNS ?= 200

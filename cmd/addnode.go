@@ -78,7 +78,7 @@ func (a *app) addNode(ctx context.Context, args []string, f *addNodeFlags) error
 		a.ui.Record(struct {
 			Node topology.NodeID `json:"node"`
 		}{n.ID})
-		a.ui.Done("%s is a member, with id %s.", n, n.ID)
+		a.ui.Done("%s is a member, with id %s.", n, n.ID.Short())
 		a.redisCLILine("[OK] New node added correctly.")
 	}
 	if !f.rebalance {

@@ -45,7 +45,7 @@ func (a *app) apply(ctx context.Context, args []string, m *moveFlags) error {
 	if len(where) == 0 && a.env.Getenv("CTL_ADDR") == "" {
 		var addrs []string
 		for _, n := range saved.Nodes {
-			if n.Addr.Known() {
+			if n.Addr.Known() && n.After > 0 { // an emptied node may have left the cluster
 				addrs = append(addrs, n.Addr.String())
 			}
 		}

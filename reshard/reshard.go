@@ -22,7 +22,7 @@ type Options struct {
 
 // Plan is a migrate.Planner.
 func (o Options) Plan(snap *topology.Snapshot, pinned slot.Set) (plan.Plan, error) {
-	to, err := snap.ResolvePrimary(o.To)
+	to, err := o.target(snap)
 	if err != nil {
 		return plan.Plan{}, fmt.Errorf("--to: %w", err)
 	}
@@ -44,6 +44,19 @@ func (o Options) Plan(snap *topology.Snapshot, pinned slot.Set) (plan.Plan, erro
 		return plan.Plan{}, err
 	}
 	return plan.Towards(snap, layout, resumed)
+}
+
+// target follows a node that has failed over in the middle of this very move, so that the same
+// command resumes it. Any other replica is a mistake.
+func (o Options) target(snap *topology.Snapshot) (*topology.Node, error) {
+	if named, err := snap.Resolve(o.To); err == nil && named.IsReplica() {
+		for _, m := range plan.Repair(snap, snap.Open().Intersect(o.Range), plan.RepairOptions{}).Finish {
+			if m.To == named.Primary {
+				return snap.Node(m.To), nil
+			}
+		}
+	}
+	return snap.ResolvePrimary(o.To)
 }
 
 func (o Options) sources(snap *topology.Snapshot, to *topology.Node) ([]*topology.Node, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/property"
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
 	"github.com/ctl/ctl/reshard"
 )
 
@@ -44,5 +45,19 @@ func TestRangeSkipsWhatIsThere(t *testing.T) {
 	o.From = []string{"00000000"}
 	if _, err := o.Plan(snap, slot.Set{}); failure.KindOf(err) != failure.Usage {
 		t.Errorf("got %v for slots that --from does not own", err)
+	}
+}
+
+func TestTargetIsFollowedOnlyInTheMiddleOfAMove(t *testing.T) {
+	snap := property.Snapshot(slot.Span(0, 99), slot.Span(100, slot.Count-1), slot.Set{})
+	demoted := snap.Node(property.ID(2))
+	demoted.Flags, demoted.Primary = []topology.Flag{topology.FlagReplica}, property.ID(1)
+	o := reshard.Options{To: string(demoted.ID), Range: slot.Span(0, 9)}
+	if _, err := o.Plan(snap, slot.Set{}); failure.KindOf(err) != failure.Usage {
+		t.Errorf("got %v for a replica", err)
+	}
+	snap.Node(property.ID(0)).Migrating = map[slot.Slot]topology.NodeID{3: demoted.ID}
+	if p, err := o.Plan(snap, slot.Set{}); err != nil || p.After()[property.ID(1)].String() != "0-9,100-16383" {
+		t.Errorf("got %v and %v", p.After(), err)
 	}
 }

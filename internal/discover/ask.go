@@ -55,20 +55,18 @@ func (c *Cluster) ask(ctx context.Context, conn *node.Conn, depth Depth) (*topol
 	if err != nil || depth == Views {
 		return n, err
 	}
-	return within(ctx, c, func(ctx context.Context) (*topology.Node, error) {
-		if err := conn.Inspect(ctx, n); err != nil || !n.IsPrimary() {
-			return n, err
+	if err := conn.Inspect(ctx, n); err != nil || !n.IsPrimary() {
+		return n, err
+	}
+	if err := conn.Census(ctx, n); err != nil || depth < Revealed {
+		return n, err
+	}
+	for _, peer := range n.View.Members {
+		if peer.ID != n.ID && peer.IsPrimary() {
+			return n, c.To(n).Reveal(ctx, n, peer.ID)
 		}
-		if err := conn.Census(ctx, n); err != nil || depth < Revealed {
-			return n, err
-		}
-		for _, peer := range n.View.Members {
-			if peer.ID != n.ID && peer.IsPrimary() {
-				return n, c.To(n).Reveal(ctx, n, peer.ID)
-			}
-		}
-		return n, nil
-	})
+	}
+	return n, nil
 }
 
 func within[T any](ctx context.Context, c *Cluster, request func(context.Context) (T, error)) (T, error) {

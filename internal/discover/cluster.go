@@ -134,6 +134,8 @@ func unreachable(faults []addrFault) error {
 		switch {
 		case f.Kind == topology.LockedOut && strings.Contains(f.Detail, "TLS"):
 			advice = "check --cacert, --cert and --key; --sni gives the name that the certificate carries"
+		case f.Kind == topology.LockedOut && strings.Contains(f.Detail, "NOPERM"):
+			advice = "allow the user that command; the manual's page on connecting lists all that ctl needs"
 		case f.Kind == topology.LockedOut:
 			advice = "give --user, and the password with --pass-file, --askpass or REDISCLI_AUTH"
 		case f.Kind == topology.Replaced:

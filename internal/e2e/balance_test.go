@@ -67,7 +67,7 @@ func TestRebalanceByKeysNamesADominantSlot(t *testing.T) {
 func TestTrafficIsARate(t *testing.T) {
 	t.Parallel()
 	x := newBench(t, testbed.Shape{})
-	if !x.a.Build.AtLeast(8, 2) {
+	if b := x.a.Build; !b.AtLeast(8, 2) && (!b.IsValkey || !b.AtLeast(8, 0)) {
 		ctl(t, "slots", x.Addr(), "--by", "cpu").exits(4, "Redis 8.2")
 		return
 	}

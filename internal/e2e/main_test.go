@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	gojq "github.com/itchyny/gojq/cli"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/ctl/ctl/cmd"
@@ -21,15 +23,18 @@ import (
 	"github.com/ctl/ctl/internal/testbed"
 )
 
-// TestMain puts this binary on PATH as ctl, for the tests that need a process.
+// TestMain puts this binary on PATH as ctl, for the tests that need a process, and as the jq of the runbooks.
 func TestMain(m *testing.M) {
 	for _, name := range []string{"CTL_ADDR", "REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDISCLI_CLUSTER_YES", "VALKEYCLI_CLUSTER_YES"} {
-		if !strings.HasSuffix(os.Args[0], "/ctl") && os.Args[0] != "ctl" {
+		if filepath.Base(os.Args[0]) != "ctl" {
 			_ = os.Unsetenv(name) // the developer's own cluster is none of the tests' business
 		}
 	}
 	_ = os.Setenv("GORACE", raceOptions)
-	testscript.Main(m, map[string]func(){"ctl": func() { os.Exit(cmd.Run(os.Args[1:], cmd.ProcessEnv())) }})
+	testscript.Main(m, map[string]func(){
+		"ctl": func() { os.Exit(cmd.Run(os.Args[1:], cmd.ProcessEnv())) },
+		"jq":  func() { os.Exit(gojq.Run()) },
+	})
 }
 
 // raceOptions spares each ctl process the second that the race detector sleeps at exit.

@@ -2,12 +2,12 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"sync"
 
-	"github.com/ctl/ctl/internal/discover"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
@@ -41,16 +41,20 @@ func (s *surveyor) assess(ctx context.Context, moves []plan.Move) ([]Route, erro
 		routes[i] = Route{Move: move, Engine: Classic, Why: s.whyNotAtomic(ctx, from, to)}
 		mostIncoming[move.To] += withOverhead(from.Keys.Total(), from.Memory.Data)
 	}
-	err := errors.Join(discover.Each(bySource(routes), func(routes []*Route) error {
-		for _, r := range routes {
-			tight := mostIncoming[r.To] > s.snap.Node(r.To).Memory.RoomBelow(fullWhenPlanning)
-			if err := s.assessRoute(ctx, r, tight); err != nil {
-				return err
+	var sources errgroup.Group
+	sources.SetLimit(mostLanes)
+	for _, own := range bySource(routes) {
+		sources.Go(func() error {
+			for _, r := range own {
+				tight := mostIncoming[r.To] > s.snap.Node(r.To).Memory.RoomBelow(fullWhenPlanning)
+				if err := s.assessRoute(ctx, r, tight); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
-	})...)
-	return routes, err
+			return nil
+		})
+	}
+	return routes, sources.Wait()
 }
 
 // assessRoute samples, unless the totals leave it open whether everything fits, or every key is

@@ -50,7 +50,7 @@ func (u *UI) HeavySlots(load *plan.Load, slots []HeavySlot) {
 	u.table(t, "SHARE", "OWNER", "BIGGEST KEY")
 	u.Say("Total %s: %s.", load.Metric, amount(load.Metric, total))
 	if load.Estimated {
-		u.Say("~ marks an estimate from measuring keys. Exact figures take Redis 8.4 or later, started with cluster-slot-stats-enabled yes.")
+		u.Say("~ marks an estimate from measuring keys. Exact figures take a recent Redis, such as 8.8, started with cluster-slot-stats-enabled yes.")
 	}
 	if slices.ContainsFunc(slots, func(s HeavySlot) bool { return s.Examined < s.Keys }) {
 		u.Say("In larger slots, tags and biggest keys are from a sample of %s.", text.Count(usage.MostListed, "key"))

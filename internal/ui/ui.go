@@ -157,7 +157,7 @@ func (u *UI) paragraph(o *output, c color, label, message string) {
 	indent := strings.Repeat(" ", min(len(label), 2))
 	line := label + text.Escape(message)
 	if style.width > 0 {
-		line = strings.ReplaceAll(wordwrap.WrapString(line, uint(max(style.width-len(indent)-1, 20))), "\n", "\n"+indent)
+		line = strings.ReplaceAll(wordwrap.WrapString(line, uint(max(style.width-len(indent), 20))), "\n", "\n"+indent)
 	}
 	if rest, ok := strings.CutPrefix(line, label); ok {
 		line = style.paint(c, label) + rest

@@ -61,7 +61,7 @@ func (r *Reader) Survey(ctx context.Context, conn *node.Conn, n *topology.Node, 
 }
 
 func (r *Reader) sample(ctx context.Context, conn *node.Conn, t *tally, slots []slot.Slot, limit int) error {
-	const keysInMemory = 32 << 10
+	const keysInMemory = 8 << 10
 	for len(slots) > 0 {
 		n := 0
 		for keys := int64(0); n < len(slots) && keys < keysInMemory; n++ {
