@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/testbed"
 )
 
@@ -21,6 +22,7 @@ func TestAtomicEngine(t *testing.T) {
 	parallel(t, "an interrupt cancels the job", testInterruptCancelsJob)
 	parallel(t, "a rerun waits for the job", testRerunWaitsForJob)
 	parallel(t, "fix ends a stuck job", testFixEndsStuckJob)
+	parallel(t, "slots that left atomically come back classically", testClassicReturn)
 	parallel(t, "auto falls back", testAutoFallsBack)
 }
 
@@ -112,4 +114,30 @@ func testAutoFallsBack(t *testing.T) {
 	}
 	ctl(t, x.reshard(x.b, "3", "--user", "limited", "-a", "pw")...).exits(0, "classic")
 	x.RequireIntact(data...)
+}
+
+func testClassicReturn(t *testing.T) {
+	x := newBench(t, withReplicas())
+	returning, unrelated := x.Fill(slot.Of(5), 50), x.Fill(slot.Of(205), 50)
+	ctl(t, x.reshard(x.b, "0-9")...).exits(0, "Engine: atomic")
+	if !x.a.Build.IsValkey {
+		readOnly(t).run(t, x.reshard(x.a, "5", "--limit-keys", "10", "--simulate")...).exits(4, "a failover of "+x.a.Addr())
+	}
+	failOverMidway := func(to *testbed.Server, slots string) outcome {
+		return once(3, request.moves, func() { x.FailOver(x.ReplicaOf(to)) }).run(t, x.reshard(to, slots, "--engine", "classic", "--pipeline", "10")...)
+	}
+	// Slots that the shard has never migrated atomically are safe.
+	heir := x.ReplicaOf(x.a)
+	failOverMidway(x.a, "205").exits(0)
+	x.Settle()
+	x.RequireIntact(unrelated...)
+
+	ctl(t, x.reshard(heir, "5")...).exits(0, "Engine: atomic")
+	ctl(t, x.reshard(x.b, "5")...).exits(0, "Engine: atomic")
+	o := failOverMidway(heir, "5")
+	if x.Settle(); len(x.Readable(returning[0])) == returning[0].Count {
+		o.exits(0)
+	} else {
+		o.exits(1, "would delete", "fewer than were sent")
+	}
 }

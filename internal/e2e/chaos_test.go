@@ -25,6 +25,8 @@ type chaos struct {
 	bench
 	random *rand.Rand
 	data   []testbed.Strings
+	// One engine for each cluster: testClassicReturn shows what mixing them can do.
+	engine string
 }
 
 // inPlay is the slots that have keys and move. Each of three shards keeps some others, and a
@@ -44,6 +46,9 @@ func TestChaos(t *testing.T) {
 			}
 			shape.Slots = append(shape.Slots, slot.All().Minus(inPlay).Minus(slot.Span(100, 102)))
 			c := chaos{bench: newBench(t, shape), random: rand.New(rand.NewPCG(seed, 0))}
+			if c.engine = "classic"; c.a.Build.HasAtomic() && seed%2 == 0 {
+				c.engine = "atomic"
+			}
 			c.data = c.Fill(inPlay, 30)
 			for run := range runsPerCluster {
 				c.disturbedMove(seed*runsPerCluster + uint64(run))
@@ -56,10 +61,7 @@ func TestChaos(t *testing.T) {
 func (c chaos) primaryOf(i int) *testbed.Server { return c.OwnerOf(slot.Slot(100 + i)) }
 
 func (c chaos) disturbedMove(run uint64) {
-	t, engine := c.t, "classic"
-	if c.a.Build.HasAtomic() && c.random.IntN(2) == 0 {
-		engine = "atomic"
-	}
+	t, engine := c.t, c.engine
 	target := c.random.IntN(3)
 	var slots slot.Set
 	for slots.Minus(c.primaryOf(target).Slots()).Len() < 8 {
@@ -83,6 +85,14 @@ func (c chaos) disturbedMove(run uint64) {
 	first := w.run(t, reshard("--limit-keys", "3000")...)
 	background.Wait()
 	t.Logf("fault run %d: %s engine, %s: exit %d", run, engine, strings.Join(*faults, ", "), first.code)
+	defer func() {
+		if t.Failed() {
+			t.Logf("the victim was %s, in %s", victim.Addr(), first)
+			for _, s := range c.Servers {
+				t.Logf("the log of %s ends:\n%s", s.Addr(), s.Log()[max(len(s.Log())-3000, 0):])
+			}
+		}
+	}()
 	if !w.wasCut() {
 		first.exits(0)
 	}
@@ -103,11 +113,11 @@ func (c chaos) disturbedMove(run uint64) {
 
 // faultyWire strikes a server, ctl, or both, each at a random write.
 func (c chaos) faultyWire(engine string, victim *testbed.Server, background *sync.WaitGroup) (*wire, *[]string) {
-	span := map[string]int{"classic": 40, "atomic": 2}[engine]
+	span := map[string]int{"classic": 40, "atomic": 1}[engine]
 	kind, strikeAt := c.random.IntN(6), 1+c.random.IntN(span)
 	killAt, how := 0, fate(1+c.random.IntN(2))
 	if kind == 0 || c.random.IntN(3) == 0 {
-		killAt = strikeAt + c.random.IntN(span/2)
+		killAt = strikeAt + c.random.IntN((span+1)/2)
 	}
 	freeze := time.Duration(200+c.random.IntN(1500)) * time.Millisecond
 	replica, writes := c.ReplicaOf(victim), 0

@@ -172,12 +172,13 @@ func (l *lane) explain(job topology.Job) string {
 
 func (l *lane) jobFailed(slots slot.Set, why string) error {
 	err := fmt.Errorf("the atomic migration of %s from %s to %s failed: %s", slots.Phrase(), l.from, l.to, why)
-	const mostAttempts = 2
+	const mostAttempts = 3
 	switch {
 	case strings.Contains(why, "OOM"):
 		return failure.Incomplete.Errorf("%w", err).Next("raise maxmemory on the target")
+	case strings.Contains(why, "failover"): // it says nothing against the engine
 	case l.engines.countFailure(l.slots) < mostAttempts:
-	case l.Engine == Atomic:
+	case l.Engine == Atomic, l.to.Dialect == topology.RedisAtomic && len(l.snap.ReplicasOf(l.to.ID)) > 0: // the failed jobs have exposed the slots
 		return failure.Incomplete.Errorf("%w", err).Next("mend that, or use --engine classic")
 	default:
 		l.engines.useClassic(l.slots)

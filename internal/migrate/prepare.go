@@ -109,6 +109,11 @@ func (m Mover) checkAndReplan(ctx context.Context, p *Prepared, planner Planner)
 			return err
 		}
 	}
+	for _, r := range p.Routes {
+		if to := p.Snapshot.Node(r.To); r.Engine == Classic && !exposed(p.Snapshot, to, r.Slots).Empty() {
+			m.Events.Notice(exposure(p.Snapshot, to, r.Slots))
+		}
+	}
 	p.survey = s.survey
 	if err := requireRoom(p.Snapshot, p.Routes, fullWhenPlanning); err != nil {
 		return err

@@ -74,6 +74,9 @@ func (s *surveyor) assessRoute(ctx context.Context, r *Route, memoryIsTight bool
 	case s.Engine == Atomic:
 		return failure.Refused.Errorf("%s cannot move atomically from %s to %s: %s", r.Slots.Phrase(), from, to, r.Why).
 			Next("mend that, or use --engine auto")
+	case s.Engine == Auto && !exposed(s.snap, to, r.Slots.Minus(s.snap.Open())).Empty():
+		return failure.Refused.Errorf("the atomic engine is out, because %s; and with the classic one, %s", r.Why, exposure(s.snap, to, r.Slots)).
+			Next("make the atomic engine possible, or accept that with --engine classic")
 	case mayHaveOversized:
 		return s.measure(ctx, r, true)
 	}

@@ -43,7 +43,8 @@ func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, e
 // tell a lost key from one that a client has deleted, so they are not compared otherwise.
 func (r *run) requireNoCrashLoss(snap *topology.Snapshot, share plan.Share, now *topology.Node) error {
 	before, original := r.Snapshot.Node(share.ID), snap.Node(share.ID)
-	if original != nil && original.Live() && original.RunID == before.RunID {
+	trimmed := now.ID != share.ID && r.sentClassically(exposed(r.Snapshot, before, share.After.Minus(share.Before)))
+	if original != nil && original.Live() && original.RunID == before.RunID && !trimmed {
 		return nil
 	}
 	var missing int64
@@ -54,11 +55,15 @@ func (r *run) requireNoCrashLoss(snap *topology.Snapshot, share plan.Share, now 
 	if missing == 0 {
 		return nil
 	}
-	what := fmt.Sprintf("%s died during the move, and %s has %s fewer than were sent, in %s; unless clients deleted them or they expired, they are lost",
+	what := fmt.Sprintf("%s died or failed over during the move, and %s has %s fewer than were sent, in %s; unless clients deleted them or they expired, they are lost",
 		before, now, text.Count(missing, "key"), short.Phrase())
-	if now.ID != share.ID { // a replica had each window's keys before its handover
+	if now.ID != share.ID && !trimmed { // a replica had each window's keys before its handover
 		r.Events.Notice(what)
 		return nil
 	}
 	return failure.Incomplete.Errorf("%s", what).Next("restore those keys from a backup")
+}
+
+func (r *run) sentClassically(slots slot.Set) bool {
+	return !slots.Empty() && !r.engines.isAtomic(plan.Move{Slots: slots})
 }

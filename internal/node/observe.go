@@ -139,7 +139,7 @@ func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 		return nil
 	}
 	for _, job := range jobs {
-		if job.Active() {
+		if n.JobSlots = n.JobSlots.Union(job.Slots); job.Active() {
 			n.Jobs = append(n.Jobs, job)
 		}
 	}

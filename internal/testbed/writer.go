@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
 )
 
 // Writer is a client that keeps writing, and knows what each key may hold afterwards.
@@ -115,6 +116,7 @@ func (w *Writer) Verify() {
 	t.Helper()
 	w.halt()
 	reader := w.cluster.Client(0, time.Minute)
+	var wrong []string
 	for key, possible := range w.possible {
 		var got string
 		Eventually(t, func() (err error) {
@@ -122,7 +124,10 @@ func (w *Writer) Verify() {
 			return err
 		})
 		if !slices.Contains(possible, got) {
-			t.Fatalf("key %s (slot %d) holds %q, but the client was told %q", key, slot.ForKey(key), got, possible)
+			wrong = append(wrong, fmt.Sprintf("%s (slot %d) holds %q instead of %q", key, slot.ForKey(key), got, possible))
 		}
+	}
+	if len(wrong) > 0 {
+		t.Fatalf("%d keys are not as the client was told: %s", len(wrong), text.List(wrong))
 	}
 }

@@ -21,6 +21,7 @@ type Facts struct {
 	PayloadVersion int               // of DUMP and MIGRATE; 0 if unknown
 	Dialect        Dialect
 	Jobs           []Job               // unfinished atomic migrations
+	JobSlots       slot.Set            // of every atomic migration that it remembers
 	SlotKeys       map[slot.Slot]int64 // keys in each slot that has any, owned or not
 	Hidden         int64               // keys in slots that the node does not own and does not reveal
 
