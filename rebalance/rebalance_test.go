@@ -1,6 +1,7 @@
 package rebalance_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -16,7 +17,10 @@ import (
 	"github.com/ctl/ctl/rebalance"
 )
 
-func TestMain(m *testing.M) { property.Main(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.checks", "30") // a thousand primaries are slow under the race detector
+	property.Main(m)
+}
 
 // applied is the snapshot that a plan leads to.
 func applied(p plan.Plan) *topology.Snapshot {

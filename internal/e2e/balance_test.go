@@ -24,7 +24,7 @@ func TestRebalanceByMemory(t *testing.T) {
 	}
 	c := testbed.Form(t, testbed.Shape{Config: config, Primaries: 3})
 	dataOf := func(s *testbed.Server) float64 {
-		return float64(s.Number("used_memory") - s.Number("used_memory_startup"))
+		return float64(s.Number("used_memory") - s.Number("used_memory_startup") - s.Number("mem_clients_normal"))
 	}
 	data := []testbed.Strings{c.Load(testbed.Strings{Prefix: "key:", Count: 20_000, Size: 50})}
 	for i := range 120 {
@@ -38,14 +38,17 @@ func TestRebalanceByMemory(t *testing.T) {
 	ctl(t, "rebalance", c.Addr(), "--by", "memory", "--yes").exits(0, "MEMORY")
 	c.RequireIntact(data...)
 
-	var after []float64
-	testbed.Until(t, "the source has freed its copies", func() bool {
-		after = []float64{dataOf(c.Servers[0]), dataOf(c.Servers[1]), dataOf(c.Servers[2])}
-		return after[0]+after[1]+after[2] < 3*mean*1.04
+	// A server takes a moment to free the copies that it has sent, and its clients' buffers.
+	var fullest, moved float64
+	testbed.Eventually(t, func() error {
+		after := []float64{dataOf(c.Servers[0]), dataOf(c.Servers[1]), dataOf(c.Servers[2])}
+		fullest, moved = slices.Max(after)*3/(after[0]+after[1]+after[2]), (after[1]+after[2]-before[1]-before[2])/(before[0]-mean)
+		if fullest > 1.05 || moved > 1.2 {
+			return fmt.Errorf("the fullest node has %.3f of the mean, and %.3f times the surplus moved", fullest, moved)
+		}
+		return nil
 	})
-	fullest, moved := slices.Max(after)*3/(after[0]+after[1]+after[2]), (after[1]+after[2]-before[1]-before[2])/(before[0]-mean)
 	t.Logf("the fullest node has %.3f of the mean; %.3f times the surplus moved", fullest, moved)
-	equal(t, "within 5% of the mean, moving at most 1.2 times the surplus", fullest <= 1.05 && moved <= 1.2, true)
 	ctl(t, "rebalance", c.Addr(), "--by", "memory", "--yes").exits(0, "Nothing to move")
 }
 

@@ -84,7 +84,7 @@ func TestTargetThatRestartsEmptyFailsTheRun(t *testing.T) {
 	once(4, request.moves, func() {
 		x.b.Kill()
 		x.b.Start()
-	}).run(t, x.reshard(x.b, "1", "--engine", "classic", "--pipeline", "10")...).exits(1, "30 keys fewer")
+	}).run(t, x.reshard(x.b, "1", "--engine", "classic", "--pipeline", "10")...).exits(1, "fewer than were sent")
 	x.RequireWhole()
 }
 

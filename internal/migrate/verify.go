@@ -55,8 +55,8 @@ func (r *run) requireNoCrashLoss(snap *topology.Snapshot, share plan.Share, now 
 	if missing == 0 {
 		return nil
 	}
-	what := fmt.Sprintf("%s died or failed over during the move, and %s has %s fewer than were sent, in %s; unless clients deleted them or they expired, they are lost",
-		before, now, text.Count(missing, "key"), short.Phrase())
+	what := fmt.Sprintf("%s died or failed over during the move, and its shard has %s fewer than were sent, in %s; unless clients deleted them or they expired, they are lost",
+		before, text.Count(missing, "key"), short.Phrase())
 	if now.ID != share.ID && !trimmed { // a replica had each window's keys before its handover
 		r.Events.Notice(what)
 		return nil
