@@ -294,6 +294,19 @@ func TestKeyDeletedDuringATimedOutMigrateStaysDeleted(t *testing.T) {
 	equal(t, "the untouched keys", fmt.Sprint(x.Readable(d)), "[3 4]")
 }
 
+func TestCopiesLeftOnTheSourceAreNotSentAgain(t *testing.T) {
+	t.Parallel()
+	x := newBench(t, testbed.Shape{})
+	data, target, deleted := x.Fill(slot.Span(0, 1), 10), x.b.ID(), testbed.Tag(0)+"deleted"
+	// This is how a source's replica is left if it takes over just after an atomic handover.
+	doc := once(1, func(r request) bool { return len(r.keys()) > 0 && slot.ForKey(r.keys()[0]) == 1 }, func() {
+		x.a.Pipe([][]any{{"CLUSTER", "SETSLOT", 0, "IMPORTING", target}, {"ASKING"}, {"SET", deleted, "stale"}, {"CLUSTER", "SETSLOT", 0, "STABLE"}})
+	}).run(t, x.reshard(x.b, "0-1", "--engine", "classic", "--limit-keys", "40", "--json")...).exits(0).json()
+	equal(t, "the deleted key exists", x.b.Do("EXISTS", deleted), "0")
+	equal(t, "rescue files", len(doc.Rescued), 1)
+	x.RequireIntact(data...)
+}
+
 func TestMoveFollowsTheShard(t *testing.T) {
 	t.Parallel()
 	eachEngine(t, func(t *testing.T, engine string) {

@@ -66,6 +66,12 @@ func (c *classic) send(ctx context.Context, parcels []parcel) error {
 		}
 		var t trip
 		t, parcels = c.nextTrip(parcels)
+		if c.discards {
+			if err := c.discard(t); err != nil {
+				return err
+			}
+			continue
+		}
 		c.rates.wait(c.steady, t.keys, t.bytes)
 		if err := c.watchTarget(t); err != nil {
 			return err

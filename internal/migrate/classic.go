@@ -27,6 +27,7 @@ type classic struct {
 	windows, marks, batches pace.Pacer
 	// sourceWins says whose copy of a key on both ends the clients see.
 	sourceWins bool
+	discards   bool // the source's keys are stale, and are saved and deleted instead of sent
 	// owner is the slots' owner while keys are gathered into a target that is only importing them.
 	owner     *topology.Node
 	unwatched int64 // bytes sent since the target was last read

@@ -58,3 +58,26 @@ func (c *classic) dropShadowed(t trip) error {
 	}
 	return nil
 }
+
+func (c *classic) discard(t trip) error {
+	src := c.src.DB(t.db)
+	for _, batch := range t.batches {
+		values, err := src.Dump(c.steady, node.AsImporter, batch.Keys)
+		if err != nil {
+			return err
+		}
+		var stale []rescuedKey
+		for i, key := range batch.Keys {
+			if values[i].Exists() {
+				stale = append(stale, rescuedKey{key.Name, values[i]})
+			}
+		}
+		if err := c.rescue.save(c.from, t.db, stale); err != nil {
+			return err
+		}
+		if err := src.DeleteStrays(c.steady, batch.Keys); err != nil {
+			return err
+		}
+	}
+	return nil
+}

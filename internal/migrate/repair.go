@@ -117,12 +117,27 @@ func (r *run) gather(ctx context.Context, snap *topology.Snapshot, gatherings []
 		if err := r.barrier(ctx, snap, []topology.NodeID{g.From, g.To, g.Owner}); err != nil {
 			return err
 		}
-		l := r.newLane(ctx, snap, g.Move, map[topology.NodeID]*reservation{g.To: {}})
-		if err := newClassic(l, node.AsImporter).gather(ctx, snap.Node(g.Owner)); err != nil {
+		leftovers := r.leftoversIn(snap, g)
+		if !leftovers.Empty() {
+			g.Slots = leftovers // the next round finds any others
+		}
+		c := newClassic(r.newLane(ctx, snap, g.Move, map[topology.NodeID]*reservation{g.To: {}}), node.AsImporter)
+		c.discards = !leftovers.Empty()
+		if err := c.gather(ctx, snap.Node(g.Owner)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// leftoversIn is the slots that this run has taken from the holder's shard. Their target has every
+// live key, so the holder's are copies that a failover kept it from deleting, and sending them
+// on would bring back keys that clients have deleted since.
+func (r *run) leftoversIn(snap *topology.Snapshot, g plan.Gathering) slot.Set {
+	if g.Owner != g.To || r.origin(snap.Node(g.To)).ID != g.To {
+		return slot.Set{} // after a failover of its own, the target may lack some
+	}
+	return g.Slots.Intersect(r.baseline(snap.Node(g.From))).Minus(r.Repair)
 }
 
 // gather sends keys from a node that does not own their slots. It has to import a slot before it
