@@ -13,6 +13,7 @@ import (
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/migrate"
 	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/ui"
 )
@@ -61,9 +62,9 @@ error remains.`,
 
 // fixRecord is what the rounds have done, for the JSON document.
 type fixRecord struct {
-	Steps   []plan.Step       `json:"steps"`
-	Repairs []ui.Repair       `json:"repairs"`
-	Rescued []migrate.Rescued `json:"rescued,omitempty"`
+	Steps   []plan.Step   `json:"steps"`
+	Repairs []ui.Repair   `json:"repairs"`
+	Rescued []rescue.File `json:"rescued,omitempty"`
 }
 
 // fix goes round until a proposal is empty. That last one is the check at the end.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/placement"
 	"github.com/ctl/ctl/internal/plan"
@@ -42,7 +41,7 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options) Round {
 		r.Before = append(r.Before, plan.Step{Action: plan.Join, Node: unseen[0].Nodes[0]})
 	}
 	for _, job := range snap.Jobs() {
-		if step, ok := admin.CancelStep(snap, job); ok && health.StuckBecause(snap, job) != "" {
+		if step, ok := plan.CancelStep(snap, job); ok && health.StuckBecause(snap, job) != "" {
 			r.Before = append(r.Before, step)
 		}
 	}
@@ -85,7 +84,7 @@ func isSilent(n *topology.Node) bool {
 
 // bestReplica is the live replica that has received the most, or nil.
 func bestReplica(snap *topology.Snapshot, primary *topology.Node) *topology.Node {
-	live := slices.DeleteFunc(snap.ReplicasOf(primary.ID), func(n *topology.Node) bool { return !n.Live() })
+	live := snap.LiveReplicasOf(primary.ID)
 	if len(live) == 0 {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // Admin runs steps on a cluster.
@@ -64,16 +65,16 @@ func (a Admin) runTogether(ctx context.Context, snap *topology.Snapshot, steps [
 		}
 		ids = append(ids, step.Node)
 	}
-	if err := errors.Join(discover.Each(steps, func(step plan.Step) error { return a.start(ctx, snap, step) })...); err != nil {
+	if err := errors.Join(wait.All(steps, func(step plan.Step) error { return a.start(ctx, snap, step) })...); err != nil {
 		return err
 	}
 	switch action {
 	case plan.Join, plan.Assert:
-		return a.Agree(ctx, Everyone, nil)
+		return a.Agree(ctx, topology.Everyone, nil)
 	case plan.Replicate:
 		return a.AwaitSync(ctx, ids...)
 	case plan.Takeover:
-		return a.Agree(ctx, Among(ids...), func(snap *topology.Snapshot) error { return promoted(snap, ids...) })
+		return a.Agree(ctx, topology.Among(ids...), func(snap *topology.Snapshot) error { return promoted(snap, ids...) })
 	case plan.Failover:
 		return a.awaitFailover(ctx, steps[0])
 	}

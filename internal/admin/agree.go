@@ -7,45 +7,14 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
-
-// Agreement is what every live node must have learned.
-type Agreement struct {
-	Subjects func(*topology.Node) bool // the nodes whose roles, slots and epochs count
-	Ignore   slot.Set
-}
-
-// Everyone is agreement on everything.
-var Everyone = Agreement{Subjects: func(*topology.Node) bool { return true }}
-
-// Among is agreement on the given nodes.
-func Among(ids ...topology.NodeID) Agreement {
-	return Agreement{Subjects: func(n *topology.Node) bool { return slices.Contains(ids, n.ID) }}
-}
-
-// Gaps lists what is missing from the agreement, counting an epoch that a subject shares with
-// another primary: one of the two is about to raise its own.
-func (g Agreement) Gaps(snap *topology.Snapshot) []topology.Gap {
-	subjects := snap.Where(func(n *topology.Node) bool { return n.Live() && g.Subjects(n) })
-	if gaps := topology.Gaps(snap.Live(), subjects, g.Ignore); len(gaps) > 0 {
-		return gaps
-	}
-	var gaps []topology.Gap
-	for _, n := range subjects {
-		if twins := snap.EpochTwins(n); n.IsPrimary() && len(twins) > 0 {
-			const what = "has the same epoch as"
-			gaps = append(gaps, topology.Gap{Observer: n, Subject: twins[0], What: what}, topology.Gap{Observer: twins[0], Subject: n, What: what})
-		}
-	}
-	return gaps
-}
 
 // Agree waits for the agreement, and then for pending, if given, to have nothing to say. Gossip
 // alone can take many seconds, so a node that others have not caught up with greets them.
-func (a Admin) Agree(ctx context.Context, agreement Agreement, pending func(*topology.Snapshot) error) error {
+func (a Admin) Agree(ctx context.Context, agreement topology.Agreement, pending func(*topology.Snapshot) error) error {
 	const graceForBroadcasts, betweenGreetings = 50 * time.Millisecond, 200 * time.Millisecond
 	nextGreeting := time.Now().Add(graceForBroadcasts)
 	_, err := a.Cluster.Await(ctx, discover.Views, a.Wait, func(snap *topology.Snapshot) (err error) {
@@ -86,7 +55,7 @@ func (a Admin) greet(ctx context.Context, gaps []topology.Gap) error {
 		}
 		observers[gap.Subject] = append(observers[gap.Subject], gap.Observer)
 	}
-	for _, err := range discover.Each(subjects, func(n *topology.Node) error { return a.Cluster.To(n).Meet(ctx, observers[n]...) }) {
+	for _, err := range wait.All(subjects, func(n *topology.Node) error { return a.Cluster.To(n).Meet(ctx, observers[n]...) }) {
 		if err != nil {
 			return err
 		}
@@ -100,7 +69,7 @@ func (a Admin) AwaitSync(ctx context.Context, ids ...topology.NodeID) error {
 	const longestTransfer = time.Hour
 	for start := time.Now(); ; {
 		transferring := false
-		err := a.Agree(ctx, Among(ids...), func(snap *topology.Snapshot) error {
+		err := a.Agree(ctx, topology.Among(ids...), func(snap *topology.Snapshot) error {
 			transferring = slices.ContainsFunc(snap.Nodes, func(n *topology.Node) bool {
 				return slices.Contains(ids, n.ID) && (n.Replication.Syncing || (!n.Live() && n.Fault.Kind == topology.Loading))
 			})

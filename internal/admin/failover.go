@@ -16,7 +16,7 @@ func (a Admin) awaitFailover(ctx context.Context, step plan.Step) error {
 	const betweenAttempts, mostAttempts = 10 * time.Second, 4
 	var lastAttempt time.Time
 	attempts := 0
-	err := a.Agree(ctx, Among(step.Node, step.Peer), func(snap *topology.Snapshot) error {
+	err := a.Agree(ctx, topology.Among(step.Node, step.Peer), func(snap *topology.Snapshot) error {
 		if n := snap.Node(step.Node); n != nil && n.InSync() && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
 			if err := a.Cluster.To(n).Failover(ctx); err != nil {
 				return err // it refuses for as long as its bus link to the primary is being renewed

@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // remove resets a live node before it is forgotten, since one that still knows its peers
@@ -34,7 +35,7 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 			remembering := snap.Where(func(n *topology.Node) bool { return n.Live() && n.View.Member(step.Node) != nil })
 			if len(remembering) > 0 {
 				pending = append(pending, fmt.Errorf("node %s is still known to %s", step.Node.Short(), text.List(remembering)))
-				pending = append(pending, discover.Each(remembering, func(n *topology.Node) error { return a.Cluster.To(n).Forget(ctx, step.Node) })...)
+				pending = append(pending, wait.All(remembering, func(n *topology.Node) error { return a.Cluster.To(n).Forget(ctx, step.Node) })...)
 			}
 		}
 		return errors.Join(pending...)

@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // Outcome is one node's answer, or why it gave none.
@@ -49,7 +49,7 @@ func SetTimeout(timeout time.Duration) Request {
 
 // Run makes the request of all the nodes at once. It fails if any of them does, dead ones included.
 func Run(ctx context.Context, pool *node.Pool, nodes []*topology.Node, request Request) ([]Outcome, error) {
-	outcomes := discover.Each(nodes, func(n *topology.Node) Outcome {
+	outcomes := wait.All(nodes, func(n *topology.Node) Outcome {
 		outcome := Outcome{ID: n.ID, Addr: n.Addr}
 		if !n.Live() {
 			outcome.Error = "it " + n.Fault.Detail

@@ -2,10 +2,10 @@ package discover
 
 import (
 	"context"
-	"sync"
 
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 type target struct {
@@ -19,19 +19,8 @@ type answer struct {
 	fault *topology.Fault
 }
 
-// Each calls visit for all items at once, and returns the results in the items' order.
-func Each[T, R any](items []T, visit func(T) R) []R {
-	results := make([]R, len(items))
-	var wg sync.WaitGroup
-	for i, item := range items {
-		wg.Go(func() { results[i] = visit(item) })
-	}
-	wg.Wait()
-	return results
-}
-
 func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []answer {
-	return Each(targets, func(t target) answer {
+	return wait.All(targets, func(t target) answer {
 		c.mu.Lock()
 		fault := c.silent[t.addr]
 		c.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // Diagnose takes a snapshot and examines it. A finding that gossip or a passing move could
@@ -39,7 +40,7 @@ func (c *Cluster) Diagnose(ctx context.Context, depth Depth) (*topology.Snapshot
 		if len(earlier) == 0 {
 			start = now // the first look may have waited out a frozen node
 		}
-		if err := Sleep(ctx, betweenLooks); err != nil {
+		if err := wait.Sleep(ctx, betweenLooks); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // The lease is a client name. A run that changes the cluster carries it on every connection, to
@@ -51,7 +52,7 @@ func (c *Cluster) Holder(ctx context.Context, nodes []*topology.Node) (Holder, e
 		err   error
 	}
 	var oldest Holder
-	for _, l := range Each(nodes, func(n *topology.Node) listing {
+	for _, l := range wait.All(nodes, func(n *topology.Node) listing {
 		names, err := within(ctx, c, func(ctx context.Context) (map[string]bool, error) {
 			return c.At(n.Dial, n.Hostname).ClientNames(ctx, leasePrefix)
 		})
@@ -83,9 +84,9 @@ func (c *Cluster) Lease(ctx context.Context, nodes []*topology.Node) error {
 		}
 		return err
 	}
-	err := Poll(ctx, grace, free)
+	err := wait.Poll(ctx, grace, free)
 	if errors.Is(err, errHeld) && holder > Holder(c.ClientName) {
-		err = Poll(ctx, c.ConnectTimeout, free)
+		err = wait.Poll(ctx, c.ConnectTimeout, free)
 	}
 	switch {
 	case errors.Is(err, errHeld):

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/testbed"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 func setMaxmemory(s *testbed.Server, room int64) {
@@ -364,7 +364,7 @@ func TestOneRunAtATime(t *testing.T) {
 	ctl(t, x.reshard(x.b, "0-99")...).exits(0)
 	x.RequireIntact(data...)
 
-	racers := discover.Each([]*testbed.Server{x.a, x.c}, func(to *testbed.Server) int {
+	racers := wait.All([]*testbed.Server{x.a, x.c}, func(to *testbed.Server) int {
 		return ctl(t, x.reshard(to, "0-99", "--limit-keys", "400")...).code
 	})
 	slices.Sort(racers)

@@ -2,7 +2,6 @@ package health
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
@@ -23,14 +22,7 @@ func HoldsNothing(snap *topology.Snapshot, n *topology.Node) bool {
 	if p := snap.Node(n.Primary); n.IsReplica() && n.Addr.Known() && n.Fault.Kind != topology.Replaced && p != nil && !p.Slots.Empty() {
 		return false
 	}
-	return !slices.ContainsFunc(snap.Nodes, func(source *topology.Node) bool {
-		for _, target := range source.Migrating {
-			if target == n.ID && source.IsPrimary() {
-				return true
-			}
-		}
-		return false
-	})
+	return !snap.IsMoveTarget(n.ID)
 }
 
 func (e *examiner) absentNodes() {
@@ -64,7 +56,7 @@ func (e *examiner) adviceForAbsent(n *topology.Node) string {
 		return "give this node the same user, password and certificate authority as the others"
 	case n.IsReplica() || HoldsNothing(e.Snapshot, n):
 		return "start it again, or remove it: ctl del-node ADDR " + n.ID.Short()
-	case slices.ContainsFunc(e.ReplicasOf(n.ID), (*topology.Node).Live):
+	case len(e.LiveReplicasOf(n.ID)) > 0:
 		return "start it again, or wait for its replica's election; if none comes: ctl fix ADDR --force-failover"
 	}
 	return "start it again; if nodes have new addresses, give them all to ctl fix; if its data is gone for good: ctl fix ADDR --accept-data-loss"
@@ -93,7 +85,7 @@ func (e *examiner) unseenPeers() {
 
 func (e *examiner) redundancy() {
 	for _, n := range e.Owners() {
-		if n.Live() && !slices.ContainsFunc(e.ReplicasOf(n.ID), (*topology.Node).Live) {
+		if n.Live() && len(e.LiveReplicasOf(n.ID)) == 0 {
 			e.report(NoReplica, one(n), slot.Set{}, fmt.Sprintf("primary %s has no live replica", n),
 				"ctl add-node NEW ADDR --replica")
 		}

@@ -8,13 +8,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/pace"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
 	"github.com/ctl/ctl/internal/usage"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 type runner struct {
@@ -123,7 +124,7 @@ func (r *runner) store(ctx context.Context, db topology.DB, keys []node.Key, val
 			groups[g] = append(groups[g], i)
 		}
 	}
-	return errors.Join(discover.Each(slices.Collect(maps.Keys(groups)), func(g group) error {
+	return errors.Join(wait.All(slices.Collect(maps.Keys(groups)), func(g group) error {
 		var ownKeys []node.Key
 		var ownValues []node.Value
 		for _, i := range groups[g] {
@@ -186,8 +187,7 @@ func requireRoom(ctx context.Context, conn *node.Conn, n *topology.Node, keys []
 	for _, v := range values {
 		needed += 2 * int64(len(v.Payload))
 	}
-	const full = 94
-	if err == nil && needed > vitals.Memory.RoomBelow(full) {
+	if err == nil && needed > vitals.Memory.RoomBelow(guard.FullWhenOpening) {
 		return fmt.Errorf("%s is near its maxmemory of %s", n, text.Bytes(vitals.Memory.Max))
 	}
 	return err

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctl/ctl/internal/admin"
-	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // moveAtomic has the servers move the lane's slots, one job after another.
@@ -29,7 +29,7 @@ func (l *lane) moveAtomic(ctx context.Context) error {
 		}
 		slots := l.nextJob(left)
 		keys, bytes := l.survey.Total(slots)
-		release, err := l.reserve(ctx, withOverhead(keys, bytes))
+		release, err := l.reserve(ctx, guard.WithOverhead(keys, bytes))
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (l *lane) moveAtomic(ctx context.Context) error {
 func (l *lane) nextJob(left slot.Set) slot.Set {
 	const smallestJob, forksPerDataset, mostRanges = 128 << 20, 16, 1000
 	mostKeys, mostBytes := l.rates.within(time.Second/2, l.from.Keys.Total(), max(smallestJob, l.source.Memory.Data/forksPerDataset))
-	mostBytes = min(mostBytes, l.target.Memory.RoomBelow(fullWhenOpening)/(2*sharedTarget))
+	mostBytes = min(mostBytes, l.target.Memory.RoomBelow(guard.FullWhenOpening)/(2*sharedTarget))
 	left = slot.FromRanges(left.Ranges()[:min(len(left.Ranges()), mostRanges)]...)
 	var count int
 	var keys, bytes int64
@@ -67,7 +67,7 @@ func (l *lane) nextJob(left slot.Set) slot.Set {
 }
 
 func (l *lane) controller() *topology.Node {
-	return l.snap.Node(admin.Controller(l.from.Dialect, l.from.ID, l.to.ID))
+	return l.snap.Node(l.from.Dialect.Controller(l.from.ID, l.to.ID))
 }
 
 func (l *lane) runJob(ctx context.Context, slots slot.Set) error {
@@ -94,7 +94,7 @@ func (l *lane) runJob(ctx context.Context, slots slot.Set) error {
 		return err
 	}
 	// The job's word is not enough: a handover can be undone by a failover that lands on it.
-	err = discover.Poll(l.steady, time.Second, func() error {
+	err = wait.Poll(l.steady, time.Second, func() error {
 		if err := l.readTarget(l.steady); err != nil || slots.Minus(l.target.View.Me().Slots).Empty() {
 			return err
 		}
@@ -111,7 +111,7 @@ func (l *lane) follow(ctx context.Context, job topology.Job) error {
 	const leastTime, slowestRate = 10 * time.Minute, 1 << 20
 	errRunning := errors.New("running")
 	var objection error
-	err := discover.Poll(ctx, leastTime+time.Duration(l.from.Memory.Data/slowestRate)*time.Second, func() error {
+	err := wait.Poll(ctx, leastTime+time.Duration(l.from.Memory.Data/slowestRate)*time.Second, func() error {
 		if job, objection = l.look(job); objection == nil && job.State == topology.JobRunning {
 			return errRunning
 		}
@@ -155,8 +155,8 @@ func (l *lane) look(job topology.Job) (topology.Job, error) {
 	if err := errors.Join(l.readTarget(ctx), frozen); err != nil {
 		return job, err
 	}
-	if l.target.Memory.RoomBelow(fullWhenDraining) < 0 {
-		return job, noRoomError(failure.Incomplete, l.to, l.target.Memory, 0, fullWhenDraining)
+	if l.target.Memory.RoomBelow(guard.FullWhenDraining) < 0 {
+		return job, guard.NoRoom(failure.Incomplete, l.to, l.target.Memory, 0, guard.FullWhenDraining)
 	}
 	return job, nil
 }
@@ -195,7 +195,7 @@ func (r *run) settleJobs(ctx context.Context, snap *topology.Snapshot) (busy boo
 		}) {
 			continue
 		}
-		step, controllable := admin.CancelStep(snap, job)
+		step, controllable := plan.CancelStep(snap, job)
 		if !controllable {
 			return true, passingf("an atomic migration of %s has not ended", job.Slots.Phrase())
 		}

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // costPerKey is the bytes that take a server as long to move as one more key does.
@@ -36,7 +37,7 @@ func (c *classic) callsPerTrip() int {
 func (c *classic) nextTrip(parcels []parcel) (trip, []parcel) {
 	const shareOfASecond = 20
 	mostKeys, mostBytes := c.rates.within(time.Second/shareOfASecond, c.batches.Size(), c.batches.Size())
-	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(fullWhenDraining)/(4*sharedTarget))
+	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(guard.FullWhenDraining)/(4*sharedTarget))
 	t := trip{db: parcels[0].db}
 	for len(parcels) > 0 && parcels[0].db == t.db && len(t.batches) < c.callsPerTrip() {
 		keys, n := parcels[0].keys, 0
@@ -89,7 +90,7 @@ func (c *classic) send(ctx context.Context, parcels []parcel) error {
 			return err
 		}
 		if rest > 0 {
-			_ = discover.Sleep(c.steady, rest) // steady never ends
+			_ = wait.Sleep(c.steady, rest) // steady never ends
 		}
 	}
 	return nil
@@ -99,7 +100,7 @@ func (c *classic) send(ctx context.Context, parcels []parcel) error {
 func (c *classic) transferFor(calls int, bytes int64) node.Transfer {
 	transfer := c.transfer
 	transfer.Note = c.sourceWins
-	toRestore := time.Duration(float64(bytes) / slowestTransfer * float64(time.Second))
+	toRestore := time.Duration(float64(bytes) / guard.SlowestTransfer * float64(time.Second))
 	const hiccup = 100 * time.Millisecond // a healthy target can take that long over a fork
 	transfer.Timeout = max(transfer.Timeout/time.Duration(calls), 2*toRestore, hiccup)
 	return transfer
@@ -108,22 +109,22 @@ func (c *classic) transferFor(calls int, bytes int64) node.Transfer {
 // watchTarget reads the target again when its last figures are too old to vouch for this trip.
 func (c *classic) watchTarget(t trip) error {
 	// The payload sits in the target's query buffer while the keys are built from it.
-	needed := withOverhead(t.keys, 2*t.bytes)
+	needed := guard.WithOverhead(t.keys, 2*t.bytes)
 	const mostUnwatched, share = 8 << 20, 4 * sharedTarget
 	staleAfter := 250 * time.Millisecond
 	if c.target.Memory.Max > 0 {
 		staleAfter = max(10*time.Millisecond, 4*c.delay)
 	}
 	c.unwatched += needed
-	if c.unwatched < min(mostUnwatched, c.target.Memory.RoomBelow(fullWhenDraining)/share) && time.Since(c.targetRead) < staleAfter {
+	if c.unwatched < min(mostUnwatched, c.target.Memory.RoomBelow(guard.FullWhenDraining)/share) && time.Since(c.targetRead) < staleAfter {
 		return nil
 	}
 	c.unwatched = needed
 	if err := c.readEnds(c.steady); err != nil {
 		return err
 	}
-	if needed > c.target.Memory.RoomBelow(fullWhenDraining) {
-		return noRoomError(failure.Incomplete, c.to, c.target.Memory, needed, fullWhenDraining)
+	if needed > c.target.Memory.RoomBelow(guard.FullWhenDraining) {
+		return guard.NoRoom(failure.Incomplete, c.to, c.target.Memory, needed, guard.FullWhenDraining)
 	}
 	return nil
 }

@@ -7,20 +7,21 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/pace"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 	"github.com/ctl/ctl/internal/usage"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // classic moves a lane's slots in windows, each step of the protocol done for a whole window.
 type classic struct {
 	*lane
 	delay    time.Duration
-	largest  sizeLimit
+	largest  guard.SizeLimit
 	transfer node.Transfer
 	reader   *usage.Reader
 	// The sizes of a window in keys, of a SETSLOT round trip in slots, and of a MIGRATE one in cost.
@@ -35,10 +36,10 @@ type classic struct {
 
 func newClassic(l *lane, access node.Access) *classic {
 	c := &classic{lane: l, delay: l.src.Delay(l.steady), sourceWins: access == node.AsOwner}
-	c.largest = keyLimit(l.snap, l.to)
+	c.largest = guard.KeyLimit(l.snap, l.to)
 	c.transfer = node.Transfer{To: migrateAddr(l.from, l.to, l.Cluster.TLS != nil), Timeout: l.stallBudget(l.snap)}
 	c.reader = usage.NewReader(l.MaxStall, c.delay, l.from.Memory)
-	c.reader.Access, c.reader.TrustAbove = access, c.largest.bytes
+	c.reader.Access, c.reader.TrustAbove = access, c.largest.Bytes
 	// Multi-key commands on an open slot get TRYAGAIN, so a window lasts a fraction of a second,
 	// or long enough for its fixed round trips not to dominate.
 	const windowTime, tripsPerWindow = 200 * time.Millisecond, 100
@@ -119,7 +120,7 @@ func (r *run) setSlots(ctx context.Context, pacer *pace.Pacer, n *topology.Node,
 		const connections, slotsPerTrip = 16, 8
 		for part := range slices.Chunk(slots.List(), connections*slotsPerTrip) {
 			each := slices.Collect(slices.Chunk(part, (len(part)+connections-1)/connections))
-			if errs := slices.DeleteFunc(discover.Each(each, send), func(err error) bool { return err == nil }); len(errs) > 0 {
+			if errs := slices.DeleteFunc(wait.All(each, send), func(err error) bool { return err == nil }); len(errs) > 0 {
 				err = errs[0]
 				break
 			}
@@ -152,7 +153,7 @@ func (c *classic) drain(ctx context.Context, w *window, requireMarks func(slot.S
 			return err
 		}
 		if blocked := c.oversizedIn(next); len(blocked) > 0 {
-			return oversizedError(failure.Incomplete, blocked)
+			return guard.OversizedError(failure.Incomplete, blocked)
 		}
 		if len(parcels) == 0 || next[0].keys[0].Name != parcels[0].keys[0].Name {
 			idle = 0
@@ -168,4 +169,20 @@ func (c *classic) drain(ctx context.Context, w *window, requireMarks func(slot.S
 func (c *classic) awaitWrites(open slot.Set) error {
 	_, err := c.src.MigrateOne(c.steady, c.transfer, node.Key{Name: open.KeyStarting("ctl-no-such-key-")})
 	return err
+}
+
+// migrateAddr is the target as the source knows it. Listings give the port that matches ctl's own
+// connection, while MIGRATE uses TLS exactly if the cluster bus does.
+func migrateAddr(from, to *topology.Node, ctlUsesTLS bool) topology.Addr {
+	addr := to.Addr
+	if from.View.Sees(to) {
+		addr = from.View.Member(to.ID).Addr
+	}
+	switch bus := from.Settings[topology.TLSCluster]; {
+	case bus == "yes" && !ctlUsesTLS:
+		addr.Port = int(to.Settings.Int(topology.TLSPort, int64(addr.Port)))
+	case bus == "no" && ctlUsesTLS:
+		addr.Port = int(to.Settings.Int(topology.PlainPort, int64(addr.Port)))
+	}
+	return addr
 }

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // doubt is a batch whose MIGRATE lost its target, and what its keys held then.
@@ -84,7 +85,7 @@ func (c *classic) awaitTarget() error {
 	for start := time.Now(); ; { // each turn takes a timeout
 		err := c.readTarget(c.steady)
 		if err == nil {
-			return discover.Sleep(c.steady, 20*time.Millisecond) // for it to work through what it was sent
+			return wait.Sleep(c.steady, 20*time.Millisecond) // for it to work through what it was sent
 		}
 		if !node.IsTimeout(err) || time.Since(start) > c.patience || c.readSource(c.steady) != nil {
 			return err
@@ -101,7 +102,7 @@ func (c *classic) removeStale(db topology.DB, key node.Key, stale node.Value) er
 		if !values[0].Same(stale) {
 			return nil, nil // absent, or a client has written it again
 		}
-		return []node.Key{key}, c.rescue.save(c.to, db, []rescuedKey{{key.Name, values[0]}})
+		return []node.Key{key}, c.rescue.Save(c.to, db, []rescue.Key{{Name: key.Name, Value: values[0]}})
 	})
 	if errors.Is(err, node.ErrChanged) {
 		return nil

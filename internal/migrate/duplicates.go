@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/topology"
 )
 
@@ -22,16 +23,16 @@ func (c *classic) resolveDuplicates(db topology.DB, batch []node.Key, other *top
 		loser, losing = other, onTarget
 	}
 	var both []node.Key
-	var lost []rescuedKey
+	var lost []rescue.Key
 	for i, key := range batch {
 		if onSource[i].Exists() && onTarget[i].Exists() {
 			both = append(both, key)
 			if !onSource[i].Same(onTarget[i]) {
-				lost = append(lost, rescuedKey{key.Name, losing[i]})
+				lost = append(lost, rescue.Key{Name: key.Name, Value: losing[i]})
 			}
 		}
 	}
-	if err := c.rescue.save(loser, db, lost); err != nil || len(both) == 0 {
+	if err := c.rescue.Save(loser, db, lost); err != nil || len(both) == 0 {
 		return err
 	}
 	if !c.sourceWins {
@@ -66,13 +67,13 @@ func (c *classic) discard(t trip) error {
 		if err != nil {
 			return err
 		}
-		var stale []rescuedKey
+		var stale []rescue.Key
 		for i, key := range batch.Keys {
 			if values[i].Exists() {
-				stale = append(stale, rescuedKey{key.Name, values[i]})
+				stale = append(stale, rescue.Key{Name: key.Name, Value: values[i]})
 			}
 		}
-		if err := c.rescue.save(c.from, t.db, stale); err != nil {
+		if err := c.rescue.Save(c.from, t.db, stale); err != nil {
 			return err
 		}
 		if err := src.DeleteStrays(c.steady, batch.Keys); err != nil {

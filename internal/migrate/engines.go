@@ -1,12 +1,10 @@
 package migrate
 
 import (
-	"fmt"
 	"sync"
 
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
 )
 
 // engineChoice is which slots move atomically. It goes by slots, because failovers change the nodes.
@@ -49,19 +47,4 @@ func (e *engineChoice) useClassic(slots slot.Set) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.atomic = e.atomic.Minus(slots)
-}
-
-// exposed is the slots whose keys a failover of the target would delete while they are open. A
-// Redis replica remembers its shard's atomic migrations, and when promoted drops any keys in their
-// slots that it does not own, as it does not own those that a classic move is bringing back.
-func exposed(snap *topology.Snapshot, to *topology.Node, slots slot.Set) slot.Set {
-	if to.Dialect != topology.RedisAtomic || len(snap.ReplicasOf(to.ID)) == 0 {
-		return slot.Set{}
-	}
-	return slots.Intersect(to.JobSlots)
-}
-
-func exposure(snap *topology.Snapshot, to *topology.Node, slots slot.Set) string {
-	return fmt.Sprintf("a failover of %s would delete the keys on their way to it in %s, which its shard has migrated atomically before",
-		to, exposed(snap, to, slots).Phrase())
 }

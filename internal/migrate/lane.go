@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // lane is one move in progress, with the guards that both engines share.
@@ -89,13 +90,13 @@ func (l *lane) readTarget(ctx context.Context) (err error) {
 	if l.tracker.result().Keys == 0 {
 		return nil // nothing that it evicts can be ctl's doing yet
 	}
-	return l.requireNoEviction(l.to, l.target.Memory)
+	return guard.RequireNoEviction(l.Snapshot.Node(l.to.ID), l.target.Memory)
 }
 
 // readEnds reads both ends, and waits for their replicas to have everything written so far. That
 // is the back pressure: a move runs no faster than its slowest replica.
 func (l *lane) readEnds(ctx context.Context) error {
-	for _, err := range discover.Each([]*topology.Node{l.from, l.to}, func(n *topology.Node) error {
+	for _, err := range wait.All([]*topology.Node{l.from, l.to}, func(n *topology.Node) error {
 		read, status := l.readSource, &l.source
 		if n == l.to {
 			read, status = l.readTarget, &l.target
@@ -120,7 +121,7 @@ func (l *lane) awaitReplicas(ctx context.Context, primary *topology.Node, otherw
 			continue
 		}
 		frozen := false
-		err := discover.Poll(ctx, l.patience, func() error {
+		err := wait.Poll(ctx, l.patience, func() error {
 			status, err := l.status(ctx, replica)
 			if err == nil && (ready(status) || !status.Replication.LinkUp || status.View.Me().Primary != primary.ID) {
 				return nil

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
@@ -59,11 +60,5 @@ type Result struct {
 	Done, Open, Left slot.Set
 	Keys, Bytes      int64
 	Took             time.Duration
-	Rescued          []Rescued
-}
-
-// Rescued is a file of values that lost to another copy of their key.
-type Rescued struct {
-	File string `json:"file"`
-	Keys int    `json:"keys"`
+	Rescued          []rescue.File
 }

@@ -2,12 +2,11 @@ package migrate
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
@@ -31,7 +30,7 @@ type Prepared struct {
 	plan.Plan
 	Snapshot  *topology.Snapshot
 	Routes    []Route
-	Oversized []Oversized // keys whose slots the plan has avoided
+	Oversized []guard.Oversized // keys whose slots the plan has avoided
 
 	repair plan.RepairOptions
 	survey usage.Survey
@@ -76,8 +75,8 @@ func PrepareOffline(snap *topology.Snapshot, planner Planner) (*Prepared, error)
 	if err != nil {
 		return nil, err
 	}
-	if blockers := blockersOf(snap, health.Examine(snap), p); len(blockers) > 0 {
-		return nil, refusal(blockers[0])
+	if blockers := guard.Blockers(snap, health.Examine(snap), p); len(blockers) > 0 {
+		return nil, guard.Refusal(blockers[0])
 	}
 	return &Prepared{Plan: p, Snapshot: snap}, nil
 }
@@ -103,56 +102,25 @@ func (m Mover) checkAndReplan(ctx context.Context, p *Prepared, planner Planner)
 			}
 		}
 		if pinned.Equal(before) { // the planner has no other choice; otherwise pinned grows, which ends the loop
-			return oversizedError(failure.Refused, blocked)
+			return guard.OversizedError(failure.Refused, blocked)
 		}
 		if p.Plan, err = planner(p.Snapshot, pinned); err != nil {
 			return err
 		}
 	}
 	for _, r := range p.Routes {
-		if to := p.Snapshot.Node(r.To); r.Engine == Classic && !exposed(p.Snapshot, to, r.Slots).Empty() {
-			m.Events.Notice(exposure(p.Snapshot, to, r.Slots))
+		if to := p.Snapshot.Node(r.To); r.Engine == Classic && !guard.Exposed(p.Snapshot, to, r.Slots).Empty() {
+			m.Events.Notice(guard.Exposure(p.Snapshot, to, r.Slots))
 		}
 	}
 	p.survey = s.survey
-	if err := requireRoom(p.Snapshot, p.Routes, fullWhenPlanning); err != nil {
+	if err := requireRoom(p.Snapshot, p.Routes, guard.FullWhenPlanning); err != nil {
 		return err
 	}
 	for _, move := range p.Moves {
-		if err := requireSameLibraries(p.Snapshot.Node(move.From), p.Snapshot.Node(move.To)); err != nil {
+		if err := guard.RequireSameLibraries(p.Snapshot.Node(move.From), p.Snapshot.Node(move.To)); err != nil {
 			return err
 		}
 	}
 	return m.rehearse(ctx, p)
-}
-
-// RequireStill tells slots that a dead run left open from ones that another tool is moving right now.
-func (m Mover) RequireStill(ctx context.Context, snap *topology.Snapshot) error {
-	if snap.Open().Empty() {
-		return nil
-	}
-	activity := func() []string {
-		return discover.Each(snap.LivePrimaries(), func(n *topology.Node) string {
-			status, err := m.Cluster.To(n).Status(ctx)
-			if err != nil {
-				return ""
-			}
-			calls, _ := m.Cluster.To(n).MigrateCalls(ctx)
-			return fmt.Sprint(calls, status.View.Me().Marked())
-		})
-	}
-	// A dead run's last requests may still be landing, so only lasting activity counts.
-	const looks, betweenLooks = 3, 120 * time.Millisecond
-	last := activity()
-	for range looks {
-		if err := discover.Sleep(ctx, betweenLooks); err != nil {
-			return err
-		}
-		now := activity()
-		if slices.Equal(now, last) {
-			return nil
-		}
-		last = now
-	}
-	return failure.Refused.Errorf("%w right now", errOtherTool).Next("%s", adviceOtherTool)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
@@ -69,13 +70,13 @@ func (s *surveyor) obstaclesTo(ctx context.Context, move plan.Move) (obstacles [
 	}
 	routes, err := s.assess(ctx, []plan.Move{move})
 	if err == nil {
-		err = requireRoom(s.snap, routes, fullWhenOpening)
+		err = requireRoom(s.snap, routes, guard.FullWhenOpening)
 	}
 	if failure.KindOf(err) == failure.Refused {
 		return []Obstacle{{move.Slots, err}}, nil
 	}
 	for _, o := range s.oversized(routes) {
-		obstacles = append(obstacles, Obstacle{slot.Of(o.Slot), oversizedError(failure.Refused, []Oversized{o})})
+		obstacles = append(obstacles, Obstacle{slot.Of(o.Slot), guard.OversizedError(failure.Refused, []guard.Oversized{o})})
 	}
 	return obstacles, err
 }

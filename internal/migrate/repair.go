@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/pace"
 	"github.com/ctl/ctl/internal/plan"
@@ -55,7 +54,7 @@ func (r *run) settleOwners(ctx context.Context, snap *topology.Snapshot, repairs
 		}
 		owners = append(owners, h.Node)
 	}
-	agreement := admin.Among(owners...)
+	agreement := topology.Among(owners...)
 	agreement.Ignore = snap.Open().Union(slot.All().Minus(r.scope))
 	return r.agree(ctx, agreement, nil)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
@@ -160,7 +159,7 @@ func (r *run) advance(ctx context.Context, snap *topology.Snapshot, moves []plan
 	return r.runWave(ctx, snap, atomic, (*lane).moveAtomic, sharedTarget)
 }
 
-func (r *run) agree(ctx context.Context, agreement admin.Agreement, pending func(*topology.Snapshot) error) error {
+func (r *run) agree(ctx context.Context, agreement topology.Agreement, pending func(*topology.Snapshot) error) error {
 	err := r.admin.Agree(ctx, agreement, pending)
 	if err != nil && ctx.Err() == nil {
 		return passing{failure.Incomplete.Wrap(errors.Unwrap(err))}

@@ -10,8 +10,10 @@ import (
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 var errOtherTool = errors.New("another tool is moving slots")
@@ -40,7 +42,7 @@ type run struct {
 	scope    slot.Set
 	tracker  *tracker
 	rates    rates
-	rescue   *rescue
+	rescue   *rescue.Writer
 	engines  *engineChoice
 
 	warned      []topology.NodeID
@@ -56,7 +58,7 @@ func (m Mover) Run(ctx context.Context, p *Prepared) (Result, error) {
 	// Each wait is brief, because the next round may find that the question has changed.
 	r.admin = admin.Admin{Cluster: m.Cluster, Wait: 2 * time.Second, Waiting: m.Events.Waiting}
 	r.tracker, r.rates, r.engines = newTracker(m.Events, p), newRates(m.Options), newEngineChoice(p.Routes)
-	r.rescue = &rescue{dir: m.RescueDir, events: m.Events}
+	r.rescue = &rescue.Writer{Dir: m.RescueDir, Notice: m.Events.Notice}
 	start := time.Now()
 
 	steady := context.WithoutCancel(ctx)
@@ -73,7 +75,7 @@ func (m Mover) Run(ctx context.Context, p *Prepared) (Result, error) {
 		result.Done, result.Open = r.scope, slot.Set{}
 	}
 	result.Left, result.Took = r.scope.Minus(result.Done).Minus(result.Open), time.Since(start)
-	result.Rescued = r.rescue.close()
+	result.Rescued = r.rescue.Close()
 	return result, err
 }
 
@@ -114,7 +116,7 @@ func (r *run) pursue(ctx context.Context, slots slot.Set, toGoal bool) error {
 			return fmt.Errorf("no progress for %s: %w", r.patience, err)
 		case err != nil:
 			r.Events.Waiting(err.Error())
-			_ = discover.Sleep(ctx, min(time.Since(lastProgress)/4, 250*time.Millisecond)) // the next round notices ctx
+			_ = wait.Sleep(ctx, min(time.Since(lastProgress)/4, 250*time.Millisecond)) // the next round notices ctx
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (r *run) runWave(ctx context.Context, snap *topology.Snapshot, wave []plan.
 	for _, m := range wave {
 		ends = append(ends, m.From, m.To)
 	}
-	agreement := admin.Among(ends...)
+	agreement := topology.Among(ends...)
 	if err := r.barrier(ctx, snap, ends); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (r *run) runWave(ctx context.Context, snap *topology.Snapshot, wave []plan.
 // barrier holds a wave until every node knows the slots and epochs of its ends, those epochs are
 // their own, and the ends serve. Otherwise a target's new epoch might not beat its source's.
 func (r *run) barrier(ctx context.Context, snap *topology.Snapshot, ends []topology.NodeID) error {
-	agreement := admin.Among(ends...)
+	agreement := topology.Among(ends...)
 	agreement.Ignore = snap.Open()
 	serving := func(snap *topology.Snapshot) error { return admin.Serving(snap, ends...) }
 	if len(agreement.Gaps(snap)) == 0 && serving(snap) == nil {

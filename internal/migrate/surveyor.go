@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
@@ -35,18 +36,18 @@ func (s *surveyor) assess(ctx context.Context, moves []plan.Move) ([]Route, erro
 	mostIncoming := map[topology.NodeID]int64{}
 	for i, move := range moves {
 		from, to := s.snap.Node(move.From), s.snap.Node(move.To)
-		if err := requireCompatible(from, to); err != nil {
+		if err := guard.RequireCompatible(from, to); err != nil {
 			return nil, err
 		}
 		routes[i] = Route{Move: move, Engine: Classic, Why: s.whyNotAtomic(ctx, from, to)}
-		mostIncoming[move.To] += withOverhead(from.Keys.Total(), from.Memory.Data)
+		mostIncoming[move.To] += guard.WithOverhead(from.Keys.Total(), from.Memory.Data)
 	}
 	var sources errgroup.Group
 	sources.SetLimit(mostLanes)
 	for _, own := range bySource(routes) {
 		sources.Go(func() error {
 			for _, r := range own {
-				tight := mostIncoming[r.To] > s.snap.Node(r.To).Memory.RoomBelow(fullWhenPlanning)
+				tight := mostIncoming[r.To] > s.snap.Node(r.To).Memory.RoomBelow(guard.FullWhenPlanning)
 				if err := s.assessRoute(ctx, r, tight); err != nil {
 					return err
 				}
@@ -61,7 +62,7 @@ func (s *surveyor) assess(ctx context.Context, moves []plan.Move) ([]Route, erro
 // small enough to move. Then it measures each key.
 func (s *surveyor) assessRoute(ctx context.Context, r *Route, memoryIsTight bool) error {
 	from, to := s.snap.Node(r.From), s.snap.Node(r.To)
-	mayHaveOversized := from.Memory.Data > keyLimit(s.snap, to).bytes
+	mayHaveOversized := from.Memory.Data > guard.KeyLimit(s.snap, to).Bytes
 	if err := s.measure(ctx, r, memoryIsTight || (r.Why == "" && s.LimitBytes > 0)); err != nil {
 		return err
 	}
@@ -74,8 +75,8 @@ func (s *surveyor) assessRoute(ctx context.Context, r *Route, memoryIsTight bool
 	case s.Engine == Atomic:
 		return failure.Refused.Errorf("%s cannot move atomically from %s to %s: %s", r.Slots.Phrase(), from, to, r.Why).
 			Next("mend that, or use --engine auto")
-	case s.Engine == Auto && !exposed(s.snap, to, r.Slots.Minus(s.snap.Open())).Empty():
-		return failure.Refused.Errorf("the atomic engine is out, because %s; and with the classic one, %s", r.Why, exposure(s.snap, to, r.Slots)).
+	case s.Engine == Auto && !guard.Exposed(s.snap, to, r.Slots.Minus(s.snap.Open())).Empty():
+		return failure.Refused.Errorf("the atomic engine is out, because %s; and with the classic one, %s", r.Why, guard.Exposure(s.snap, to, r.Slots)).
 			Next("make the atomic engine possible, or accept that with --engine classic")
 	case mayHaveOversized:
 		return s.measure(ctx, r, true)
@@ -95,7 +96,7 @@ func (s *surveyor) measure(ctx context.Context, r *Route, everyKey bool) error {
 	}
 	conn := s.Cluster.To(from)
 	reader := usage.NewReader(s.MaxStall, conn.Delay(ctx), from.Memory)
-	reader.TrustAbove = keyLimit(s.snap, s.snap.Node(r.To)).bytes
+	reader.TrustAbove = guard.KeyLimit(s.snap, s.snap.Node(r.To)).Bytes
 	survey, err := reader.Survey(ctx, conn, from, slots, budget)
 	if err != nil {
 		return fmt.Errorf("measuring keys: %w", err)
@@ -147,13 +148,13 @@ func (s *surveyor) whyOverLimit(slots slot.Set) string {
 	return ""
 }
 
-func (s *surveyor) oversized(routes []Route) []Oversized {
-	var found []Oversized
+func (s *surveyor) oversized(routes []Route) []guard.Oversized {
+	var found []guard.Oversized
 	for _, r := range routes {
-		limit := keyLimit(s.snap, s.snap.Node(r.To))
+		limit := guard.KeyLimit(s.snap, s.snap.Node(r.To))
 		for x := range r.Slots.Each() {
-			if key := s.survey[x].Biggest; r.Engine == Classic && key.Bytes > limit.bytes {
-				found = append(found, Oversized{x, key, limit})
+			if key := s.survey[x].Biggest; r.Engine == Classic && key.Bytes > limit.Bytes {
+				found = append(found, guard.Oversized{Slot: x, Key: key.Name, Bytes: key.Bytes, Limit: limit})
 			}
 		}
 	}
@@ -172,4 +173,17 @@ func bySource(routes []Route) [][]*Route {
 		groups[index[from]] = append(groups[index[from]], &routes[i])
 	}
 	return groups
+}
+
+func requireRoom(snap *topology.Snapshot, routes []Route, full topology.Percent) error {
+	needed := map[topology.NodeID]int64{}
+	for _, r := range routes {
+		needed[r.To] += guard.WithOverhead(r.Keys, r.Bytes)
+	}
+	for _, r := range routes {
+		if to := snap.Node(r.To); needed[r.To] > 0 && needed[r.To] > to.Memory.RoomBelow(full) {
+			return guard.NoRoom(failure.Refused, to, to.Memory, needed[r.To], full)
+		}
+	}
+	return nil
 }

@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
@@ -24,14 +24,14 @@ func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, e
 			}
 		}
 	}
-	agreement := admin.Among(involved...)
+	agreement := topology.Among(involved...)
 	agreement.Ignore = slot.All().Minus(r.scope)
 	if len(agreement.Gaps(snap)) > 0 {
 		return false, r.agree(ctx, agreement, nil)
 	}
 	for _, share := range r.Nodes {
 		if n := r.shardOf(snap, share.ID); n != nil && share.After.Overlaps(r.scope) && r.tracker.result().Keys > 0 {
-			if err := cmp.Or(r.requireNoEviction(n, n.Memory), r.requireNoCrashLoss(snap, share, n)); err != nil {
+			if err := cmp.Or(guard.RequireNoEviction(r.Snapshot.Node(n.ID), n.Memory), r.requireNoCrashLoss(snap, share, n)); err != nil {
 				return false, err
 			}
 		}
@@ -43,7 +43,7 @@ func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, e
 // tell a lost key from one that a client has deleted, so they are not compared otherwise.
 func (r *run) requireNoCrashLoss(snap *topology.Snapshot, share plan.Share, now *topology.Node) error {
 	before, original := r.Snapshot.Node(share.ID), snap.Node(share.ID)
-	trimmed := now.ID != share.ID && r.sentClassically(exposed(r.Snapshot, before, share.After.Minus(share.Before)))
+	trimmed := now.ID != share.ID && r.sentClassically(guard.Exposed(r.Snapshot, before, share.After.Minus(share.Before)))
 	if original != nil && original.Live() && original.RunID == before.RunID && !trimmed {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
@@ -45,7 +46,7 @@ func (c *classic) eachWindow(ctx context.Context, move func(*window) error) erro
 		if err != nil {
 			return err
 		}
-		release, err := c.reserve(ctx, withOverhead(w.keys, w.bytes))
+		release, err := c.reserve(ctx, guard.WithOverhead(w.keys, w.bytes))
 		if err != nil {
 			return err
 		}
@@ -66,7 +67,7 @@ func (c *classic) eachWindow(ctx context.Context, move func(*window) error) erro
 func (c *classic) nextWindow(left slot.Set) (*window, error) {
 	const shareOfASecond = 4
 	mostKeys, mostBytes := c.rates.within(time.Second/shareOfASecond, c.windows.Size(), mostWindowBytes)
-	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(fullWhenOpening)/(2*sharedTarget))
+	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(guard.FullWhenOpening)/(2*sharedTarget))
 	expected := func(s slot.Slot) int64 { return c.from.SlotKeys[s] }
 
 	mostSlots := mostWindowSlots
@@ -105,7 +106,7 @@ func (c *classic) nextWindow(left slot.Set) (*window, error) {
 			break
 		}
 		if len(blocked) > 0 {
-			return nil, oversizedError(failure.Incomplete, blocked)
+			return nil, guard.OversizedError(failure.Incomplete, blocked)
 		}
 		w.parcels, w.keys, w.bytes, taken = append(w.parcels, bySlot[s]...), w.keys+keys, w.bytes+bytes, taken+1
 	}
@@ -119,10 +120,10 @@ func (c *classic) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel
 	// target nor be too big a key.
 	c.reader.Average = 0
 	if data, keys := c.source.Memory.Data, c.source.Keys.Total(); keys > 0 && c.LimitBytes == 0 &&
-		data < min(c.largest.bytes, c.target.Memory.RoomBelow(fullWhenOpening)/sharedTarget) {
+		data < min(c.largest.Bytes, c.target.Memory.RoomBelow(guard.FullWhenOpening)/sharedTarget) {
 		c.reader.Average = data / keys
 	}
-	if err := requireDatabases(c.from, c.to, c.source.Keys); err != nil {
+	if err := guard.RequireDatabases(c.from, c.to, c.source.Keys); err != nil {
 		return nil, failure.Incomplete.Wrap(err)
 	}
 	var parcels []parcel
@@ -141,11 +142,11 @@ func (c *classic) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel
 	return parcels, nil
 }
 
-func (c *classic) oversizedIn(parcels []parcel) (found []Oversized) {
+func (c *classic) oversizedIn(parcels []parcel) (found []guard.Oversized) {
 	for _, p := range parcels {
 		for _, k := range p.keys {
-			if k.Bytes > c.largest.bytes {
-				found = append(found, Oversized{p.slot, k, c.largest})
+			if k.Bytes > c.largest.Bytes {
+				found = append(found, guard.Oversized{Slot: p.slot, Key: k.Name, Bytes: k.Bytes, Limit: c.largest})
 			}
 		}
 	}

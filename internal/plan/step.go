@@ -30,3 +30,14 @@ type Step struct {
 	Slots  slot.Set        `json:"slots,omitzero"`
 	Epoch  topology.Epoch  `json:"-"`
 }
+
+// CancelStep is the step that ends a job. There is none while its controller is out of reach;
+// the other end then drops the job by itself.
+func CancelStep(snap *topology.Snapshot, job topology.Job) (step Step, ok bool) {
+	for _, id := range []topology.NodeID{job.From, job.To} {
+		if n := snap.Node(id); n != nil && n.Live() && n.Dialect.Controller(job.From, job.To) == id {
+			return Step{Action: CancelJobs, Node: id, Slots: job.Slots}, true
+		}
+	}
+	return Step{}, false
+}

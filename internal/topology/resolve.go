@@ -44,17 +44,6 @@ func (s *Snapshot) ResolvePrimary(name string) (*Node, error) {
 	return n, err
 }
 
-// IsAt reports whether addr is one of the ways to write the node's address.
-func (n *Node) IsAt(addr Addr) bool {
-	return addr == n.Dial || (addr.Port == n.Addr.Port && n.IsOn(addr.Host))
-}
-
-// IsOn reports whether host is one of the ways to write the node's host.
-func (n *Node) IsOn(host string) bool {
-	loopback := n.Addr.Host == "127.0.0.1" || n.Addr.Host == "::1"
-	return host != "" && (host == n.Addr.Host || strings.EqualFold(host, n.Hostname) || (host == "localhost" && loopback))
-}
-
 func candidates(nodes []*Node) string {
 	const most = 24
 	var names []string

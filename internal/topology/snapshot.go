@@ -2,72 +2,12 @@ package topology
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/slot"
 )
-
-// FaultKind is why a node gave no view.
-type FaultKind int
-
-// The kinds of fault.
-const (
-	Down      FaultKind = iota // the connection failed, or the node has no address
-	Frozen                     // no reply in time
-	Loading                    // it is reading its data from disk
-	LockedOut                  // it refused the credentials, or its certificate is not trusted
-	Replaced                   // something else answers at its address
-)
-
-// Fault is why a node gave no view, with the detail as a sentence about the node.
-type Fault struct {
-	Kind   FaultKind
-	Detail string
-}
-
-// Node is a member as it describes itself or, when it has a Fault, as its peers describe it.
-type Node struct {
-	Member
-	Dial  Addr   // where ctl reaches it
-	IP    string // what Dial resolved to
-	View  *View  // nil with a Fault, and in an offline snapshot
-	Fault *Fault
-	Facts
-}
-
-// Live reports whether the node answered or, offline, is not flagged as failing.
-func (n *Node) Live() bool { return n.Fault == nil }
-
-// InSync reports whether n is a live replica that follows its primary's writes.
-func (n *Node) InSync() bool { return n.Live() && n.IsReplica() && n.Replication.LinkUp }
-
-// Foreign is the slots in which n holds keys without being their owner.
-func (n *Node) Foreign() slot.Set { return slot.KeysOf(n.SlotKeys).Minus(n.Slots) }
-
-// KeysIn counts the keys that n holds in the slots.
-func (n *Node) KeysIn(slots slot.Set) (keys int64) {
-	for s := range slots.Each() {
-		keys += n.SlotKeys[s]
-	}
-	return keys
-}
-
-func (n *Node) String() string {
-	if n.Addr.Known() {
-		return n.Addr.String()
-	}
-	return n.ID.Short()
-}
-
-// IDs lists the nodes' ids.
-func IDs(nodes []*Node) []NodeID {
-	ids := make([]NodeID, len(nodes))
-	for i, n := range nodes {
-		ids[i] = n.ID
-	}
-	return ids
-}
 
 // Snapshot is every node's account of itself at about one moment.
 type Snapshot struct {
@@ -131,6 +71,11 @@ func (s *Snapshot) ReplicasOf(id NodeID) []*Node {
 	return s.Where(func(n *Node) bool { return n.IsReplica() && n.Primary == id })
 }
 
+// LiveReplicasOf lists a primary's replicas that answered.
+func (s *Snapshot) LiveReplicasOf(id NodeID) []*Node {
+	return s.Where(func(n *Node) bool { return n.IsReplica() && n.Primary == id && n.Live() })
+}
+
 // PrimaryOf is the primary of id's shard, which is id itself unless it is a replica. It may be nil.
 func (s *Snapshot) PrimaryOf(id NodeID) *Node {
 	n := s.byID[id]
@@ -177,20 +122,11 @@ func (s *Snapshot) Open() slot.Set {
 	return slot.Set{}.Union(marked...)
 }
 
-// Jobs lists each unfinished atomic migration once, though both of its ends report it.
-func (s *Snapshot) Jobs() []Job {
-	var jobs []Job
-	for _, n := range s.LivePrimaries() {
-		for _, job := range n.Jobs {
-			i := slices.IndexFunc(jobs, func(j Job) bool { return j.ID == job.ID })
-			if i < 0 {
-				jobs = append(jobs, job)
-			} else if job.State == JobRetrying {
-				jobs[i] = job
-			}
-		}
-	}
-	return jobs
+// IsMoveTarget reports whether some primary has marked a slot as migrating to id.
+func (s *Snapshot) IsMoveTarget(id NodeID) bool {
+	return slices.ContainsFunc(s.Primaries(), func(source *Node) bool {
+		return slices.Contains(slices.Collect(maps.Values(source.Migrating)), id)
+	})
 }
 
 // NodeTimeout is the shortest cluster-node-timeout of any live node.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ctl/ctl/internal/migrate"
 	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
@@ -132,12 +133,12 @@ func (u *UI) moves(p *migrate.Prepared) {
 func (u *UI) Result(r migrate.Result, finished bool) {
 	u.Idle()
 	u.Record(struct {
-		Done    slot.Set          `json:"done"`
-		Open    slot.Set          `json:"open"`
-		Left    slot.Set          `json:"left"`
-		Keys    int64             `json:"keys_moved"`
-		Seconds float64           `json:"seconds"`
-		Rescued []migrate.Rescued `json:"rescued,omitempty"`
+		Done    slot.Set      `json:"done"`
+		Open    slot.Set      `json:"open"`
+		Left    slot.Set      `json:"left"`
+		Keys    int64         `json:"keys_moved"`
+		Seconds float64       `json:"seconds"`
+		Rescued []rescue.File `json:"rescued,omitempty"`
 	}{r.Done, r.Open, r.Left, r.Keys, r.Took.Seconds(), r.Rescued})
 	if finished {
 		u.Done("%s and %s in %s. Every node that answers agrees.",
@@ -157,6 +158,6 @@ func (u *UI) Result(r migrate.Result, finished bool) {
 	}
 	for _, file := range r.Rescued {
 		u.Say("Saved the losing value of %s that two nodes held. Replay it into a spare server with redis-cli --pipe:", text.Count(file.Keys, "key"))
-		u.Line("  %s", file.File)
+		u.Line("  %s", file.Path)
 	}
 }

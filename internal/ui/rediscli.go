@@ -14,7 +14,7 @@ import (
 func (u *UI) RedisCLIInfo(snap *topology.Snapshot) {
 	primaries, keys := snap.LivePrimaries(), int64(0)
 	for _, n := range primaries {
-		u.Line("%s (%s...) -> %d keys | %d slots | %d slaves.", bare(n), n.ID.Short(), n.Keys.Total(), n.Slots.Len(), liveReplicas(snap, n))
+		u.Line("%s (%s...) -> %d keys | %d slots | %d slaves.", bare(n), n.ID.Short(), n.Keys.Total(), n.Slots.Len(), len(snap.LiveReplicasOf(n.ID)))
 		keys += n.Keys.Total()
 	}
 	u.Line("[OK] %d keys in %d masters.", keys, len(primaries))
@@ -71,17 +71,13 @@ func (u *UI) redisCLINode(snap *topology.Snapshot, n *topology.Node) {
 	}
 	u.Line("M: %s %s", n.ID, bare(n))
 	u.Line("   slots:%s(%d slots) master", slots, n.Slots.Len())
-	if replicas := liveReplicas(snap, n); replicas > 0 {
+	if replicas := len(snap.LiveReplicasOf(n.ID)); replicas > 0 {
 		u.Line("   %d additional replica(s)", replicas)
 	}
 }
 
 // bare is an address as redis-cli writes it, with no brackets around IPv6.
 func bare(n *topology.Node) string { return fmt.Sprintf("%s:%d", n.Addr.Host, n.Addr.Port) }
-
-func liveReplicas(snap *topology.Snapshot, n *topology.Node) int {
-	return len(snap.Where(func(r *topology.Node) bool { return r.Live() && r.IsReplica() && r.Primary == n.ID }))
-}
 
 func eachSlot(s slot.Set) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(s.List()), "[]"), " ", ",")

@@ -12,6 +12,7 @@ import (
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // Meter weighs every slot of a cluster.
@@ -34,7 +35,7 @@ func (m Meter) Load(ctx context.Context, snap *topology.Snapshot, metric plan.Me
 	load := &plan.Load{Metric: metric}
 	// Each node writes only to its own slots, so the workers share the arrays.
 	onEach := func(measure func(context.Context, *topology.Node, *plan.Load) error) error {
-		return cmp.Or(discover.Each(snap.Owners(), func(n *topology.Node) error { return measure(ctx, n, load) })...)
+		return cmp.Or(wait.All(snap.Owners(), func(n *topology.Node) error { return measure(ctx, n, load) })...)
 	}
 	var err error
 	switch metric {
@@ -96,7 +97,7 @@ func (m Meter) rates(ctx context.Context, n *topology.Node, load *plan.Load) err
 	var lastAt time.Time
 	for i := range intervals + 1 {
 		if i > 0 {
-			if err := discover.Sleep(ctx, m.Period/intervals); err != nil {
+			if err := wait.Sleep(ctx, m.Period/intervals); err != nil {
 				return err
 			}
 		}

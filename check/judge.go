@@ -2,16 +2,11 @@
 package check
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/placement"
 	"github.com/ctl/ctl/internal/slot"
@@ -82,39 +77,4 @@ func riskFinding(r placement.Risk) health.Finding {
 	}
 	return health.New(code, topology.IDs(nodes), slots, fmt.Sprintf("losing %s would lose %s", r.Domain, strings.Join(losses, ", and ")),
 		"ctl fix ADDR --placement")
-}
-
-// Run checks a live cluster, until it passes or the wait is over.
-func Run(ctx context.Context, c *discover.Cluster, o Options, waiting func(string)) (report Report, err error) {
-	errFailing := errors.New("failing")
-	outcome := discover.Poll(ctx, o.Wait, func() error {
-		switch report, err = once(ctx, c, o); {
-		case failure.KindOf(err) == failure.Unreachable:
-			waiting(err.Error())
-			return errFailing
-		case err == nil && !report.Passes(o):
-			waiting(report.Findings[0].Message)
-			return errFailing
-		}
-		return nil
-	})
-	if !errors.Is(outcome, errFailing) {
-		err = cmp.Or(outcome, err)
-	}
-	return report, err
-}
-
-func once(ctx context.Context, c *discover.Cluster, o Options) (Report, error) {
-	snap, findings, err := c.Diagnose(ctx, discover.Full)
-	if err != nil {
-		return Report{}, err
-	}
-	if len(findings.With(health.OpenSlot, health.RunningMigration)) > 0 {
-		// A user who may not list clients gets the findings without this explanation.
-		if holder, _ := c.Holder(ctx, snap.LivePrimaries()); holder != "" {
-			findings = append(findings, health.New(health.RunInProgress, nil, slot.Set{},
-				fmt.Sprintf("%s is changing the cluster, and its open slots will close by themselves", holder), "ctl check ADDR --wait 10m"))
-		}
-	}
-	return Judge(snap, findings, o)
 }

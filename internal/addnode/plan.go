@@ -2,12 +2,10 @@
 package addnode
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/placement"
@@ -45,7 +43,7 @@ func Plan(snap *topology.Snapshot, n *topology.Node, o Options) ([]plan.Step, er
 		}
 		steps = copying
 	}
-	if !isMember || len(admin.Among(n.ID).Gaps(snap)) > 0 {
+	if !isMember || len(topology.Among(n.ID).Gaps(snap)) > 0 {
 		steps = append(steps, plan.Step{Action: plan.Join, Node: n.ID})
 	}
 	if !o.Replica || (n.IsReplica() && o.ReplicaOf == "") {
@@ -101,7 +99,7 @@ func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topol
 	if o.ReplicaOf == "" {
 		shards := placement.ShardsOf(snap)
 		for i := range shards { // replicas that are still syncing count here
-			shards[i].Replicas = slices.DeleteFunc(snap.ReplicasOf(shards[i].Primary.ID), func(r *topology.Node) bool { return !r.Live() })
+			shards[i].Replicas = snap.LiveReplicasOf(shards[i].Primary.ID)
 		}
 		if len(shards) == 0 {
 			return nil, failure.Refused.Errorf("no primary with slots answers").Next("ctl check ADDR")
@@ -118,21 +116,4 @@ func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topol
 		return nil, failure.Refused.Errorf("%s %s", primary, primary.Fault.Detail).Next("ctl check ADDR")
 	}
 	return primary, nil
-}
-
-// Run returns once every member knows the node and it is ready for slots, or in sync.
-func Run(ctx context.Context, a admin.Admin, before *topology.Snapshot, n *topology.Node, o Options, steps []plan.Step) error {
-	a.Cluster.Admit(n)
-	if err := a.Run(ctx, steps); err != nil {
-		return err
-	}
-	if o.Replica {
-		if err := a.AwaitSync(ctx, n.ID); err != nil {
-			return err
-		}
-	}
-	if !slices.ContainsFunc(before.Nodes, func(m *topology.Node) bool { return m.StateOK }) {
-		return nil // a node can join a cluster that is down, but cannot serve in it
-	}
-	return a.Agree(ctx, admin.Among(n.ID), func(snap *topology.Snapshot) error { return admin.Serving(snap, n.ID) })
 }

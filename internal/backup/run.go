@@ -1,10 +1,7 @@
-// Package backup saves an RDB file for each shard, and the cluster's layout.
 package backup
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,37 +15,8 @@ import (
 
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/health"
-	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
-
-// File is one shard's RDB.
-type File struct {
-	Node  topology.NodeID `json:"node"`
-	Name  string          `json:"file"`
-	Bytes int64           `json:"bytes"`
-}
-
-// LayoutFile describes the cluster. It is put in place last, so its presence marks a whole backup.
-const LayoutFile = "nodes.json"
-
-// Plan names the files. It refuses a cluster in which some key might be in none of them.
-func Plan(snap *topology.Snapshot, findings health.Findings) ([]File, error) {
-	blockers := findings.Where(func(f health.Finding) bool {
-		missingShard := f.Severity == health.Error && len(f.Nodes) == 1 && !snap.Node(f.Nodes[0]).Live() && !f.Slots.Empty()
-		return missingShard || slices.Contains([]health.Code{health.UncoveredSlot, health.OpenSlot, health.DoubleOwner, health.RunningMigration}, f.Code)
-	})
-	if len(blockers) > 0 {
-		return nil, failure.Refused.Errorf("a backup would be incomplete: %s", blockers[0].Message).Next("%s", blockers[0].Advice)
-	}
-	var files []File
-	for _, n := range snap.Owners() {
-		product := cmp.Or(n.Server.Flavor, topology.Redis)
-		files = append(files, File{Node: n.ID, Name: fmt.Sprintf("%s-node-%s-%d-%s.rdb", product, n.Addr.Host, n.Addr.Port, n.ID)})
-	}
-	return files, nil
-}
 
 // Run fetches every file under a temporary name, and renames them only when all are verified and
 // no slot has moved. progress hears the bytes received so far.
@@ -126,32 +94,4 @@ func requireUnmoved(ctx context.Context, c *discover.Cluster, before *topology.S
 		}
 	}
 	return nil
-}
-
-// writeLayout uses the fields that redis-cli writes.
-func writeLayout(w io.Writer, snap *topology.Snapshot) error {
-	type entry struct {
-		Name       topology.NodeID  `json:"name"`
-		Host       string           `json:"host"`
-		Port       int              `json:"port"`
-		Replicate  *topology.NodeID `json:"replicate"`
-		Slots      [][2]slot.Slot   `json:"slots"`
-		SlotsCount int              `json:"slots_count"`
-		Flags      string           `json:"flags"`
-		Epoch      topology.Epoch   `json:"current_epoch"`
-	}
-	var entries []entry
-	for _, n := range snap.Live() {
-		e := entry{n.ID, n.Addr.Host, n.Addr.Port, nil, [][2]slot.Slot{}, n.Slots.Len(), string(topology.FlagPrimary), n.Epoch}
-		if n.IsReplica() {
-			e.Replicate, e.Flags = &n.Primary, string(topology.FlagReplica)
-		}
-		for _, r := range n.Slots.Ranges() {
-			e.Slots = append(e.Slots, [2]slot.Slot{r.First, r.Last})
-		}
-		entries = append(entries, e)
-	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(entries)
 }

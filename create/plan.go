@@ -2,11 +2,8 @@
 package create
 
 import (
-	"cmp"
-	"context"
 	"slices"
 
-	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/placement"
 	"github.com/ctl/ctl/internal/plan"
@@ -51,7 +48,7 @@ func Plan(nodes []*topology.Node, replicas int) (Formation, error) {
 			f.Steps = append(f.Steps, plan.Step{Action: plan.Claim, Node: n.ID, Slots: slots, Epoch: topology.Epoch(i + 1)})
 		}
 	}
-	if len(f.Steps) > 0 || len(admin.Everyone.Gaps(snap)) > 0 {
+	if len(f.Steps) > 0 || len(topology.Everyone.Gaps(snap)) > 0 {
 		f.Steps = append(f.Steps, plan.Step{Action: plan.Join, Node: nodes[0].ID})
 	}
 	for _, shard := range f.Shards {
@@ -135,19 +132,4 @@ func requireUnused(snap *topology.Snapshot, nodes []*topology.Node, count int) e
 			Next("give the --replicas that it was created with, or reset the nodes")
 	}
 	return nil
-}
-
-// Run forms the cluster, and returns when every node serves and every replica is in sync.
-func Run(ctx context.Context, a admin.Admin, f Formation) error {
-	var all, replicas []*topology.Node
-	for _, shard := range f.Shards {
-		all, replicas = append(all, shard.Members()...), append(replicas, shard.Replicas...)
-	}
-	a.Cluster.Admit(all...)
-	if err := a.Run(ctx, f.Steps); err != nil {
-		return err
-	}
-	return a.Agree(ctx, admin.Everyone, func(snap *topology.Snapshot) error {
-		return cmp.Or(admin.Serving(snap, topology.IDs(all)...), admin.Synced(snap, topology.IDs(replicas)...))
-	})
 }

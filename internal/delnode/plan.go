@@ -2,7 +2,6 @@
 package delnode
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/ctl/ctl/internal/failure"
@@ -41,9 +40,6 @@ func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 				Next("ctl fix ADDR --force-failover")
 		}
 	}
-	awaited := slices.ContainsFunc(snap.Primaries(), func(p *topology.Node) bool {
-		return slices.Contains(slices.Collect(maps.Values(p.Migrating)), n.ID)
-	})
 	switch {
 	case !n.Live() && (n.Fault.Kind == topology.LockedOut || n.Fault.Kind == topology.Loading):
 		return failure.Refused.Errorf("%s %s, so it cannot be reset and would rejoin", n, n.Fault.Detail).Next("stop it, or wait until it answers")
@@ -56,7 +52,7 @@ func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 		return failure.Refused.Errorf("%s is down and still owns %s", n, n.Slots.Phrase()).Next("ctl fix ADDR")
 	case !n.Slots.Empty():
 		return failure.Refused.Errorf("%s still owns %s", n, text.Count(n.Slots.Len(), "slot")).Next("ctl del-node ADDR %s --drain", n.ID.Short())
-	case n.Keys.Total() > 0 || awaited || !n.Marked().Empty():
+	case n.Keys.Total() > 0 || snap.IsMoveTarget(n.ID) || !n.Marked().Empty():
 		return failure.Refused.Errorf("%s has no slots, but holds keys or is part of an unfinished move", n).Next("ctl fix ADDR")
 	}
 	return nil

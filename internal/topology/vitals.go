@@ -1,0 +1,99 @@
+package topology
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+// Vitals is the part of Facts that INFO gives.
+type Vitals struct {
+	Server      Server
+	RunID       string // changes when the server restarts
+	Clustered   bool
+	Keys        Keyspace
+	Memory      Memory
+	Replication Replication
+}
+
+// Flavor is the product that a node runs.
+type Flavor string
+
+// The products.
+const (
+	Redis  Flavor = "redis"
+	Valkey Flavor = "valkey"
+)
+
+// Server is a product and its version.
+type Server struct {
+	Flavor  Flavor
+	Version string
+}
+
+func (s Server) String() string { return string(s.Flavor) + " " + s.Version }
+
+// DB is a database number. Only Valkey has more than one in a cluster.
+type DB int
+
+// Keyspace counts keys in each database that has any.
+type Keyspace map[DB]int64
+
+// Total counts the keys of all databases.
+func (k Keyspace) Total() (n int64) {
+	for _, keys := range k {
+		n += keys
+	}
+	return n
+}
+
+// DBs lists database 0 and every other one that holds keys.
+func (k Keyspace) DBs() []DB {
+	return slices.Compact(append([]DB{0}, slices.Sorted(maps.Keys(k))...))
+}
+
+// Memory is a node's use of memory, in bytes.
+type Memory struct {
+	Used    int64 // what counts against Max
+	Data    int64 // the part of Used that an empty server would not use
+	RSS     int64
+	Max     int64 // 0 for no limit
+	System  int64
+	Policy  string
+	Evicted int64 // keys, since the server started
+}
+
+// Limit is maxmemory, or the machine's memory where that is not set.
+func (m Memory) Limit() int64 {
+	if m.Max > 0 {
+		return m.Max
+	}
+	return m.System
+}
+
+// Percent is how full a node may get.
+type Percent int64
+
+// RoomBelow is the bytes that fit before the node is that full. It is negative past that.
+func (m Memory) RoomBelow(full Percent) int64 {
+	if m.Limit() == 0 {
+		return math.MaxInt64
+	}
+	return m.Limit()/100*int64(full) - m.Used
+}
+
+// Tight reports whether a large request or reply, whose buffers count against maxmemory, could
+// make the node evict.
+func (m Memory) Tight() bool {
+	const ample = 16 << 20
+	return m.Max > 0 && m.Max-m.Used < ample
+}
+
+// Replication is a node's position in its shard's stream of writes.
+type Replication struct {
+	IsPrimary bool
+	Offset    int64
+	LinkUp    bool // on a replica
+	Syncing   bool // on a replica: it is receiving its primary's data
+	Online    int  // on a primary: the replicas that follow the stream
+}
