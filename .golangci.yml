@@ -17,43 +17,49 @@ linters:
             - {pkg: github.com/olekukonko/tablewriter, desc: only internal/ui prints}
             - {pkg: github.com/schollz/progressbar, desc: only internal/ui prints}
         verbs:
-          files: ["**/create/*", "**/check/*", "**/fix/*", "**/internal/{addnode,call,backup,importer,ui}/*", "!$test"]
+          files: ["**/{create,check,fix,reshard,rebalance}/*", "**/internal/{addnode,delnode,failover,apply,call,backup,importer}/*", "!$test"]
           list-mode: lax
           deny: &project [{pkg: github.com/ctl/ctl, desc: that package is not below this one}]
           allow:
             - github.com/ctl/ctl/internal/migrate
             - &admin github.com/ctl/ctl/internal/admin
             - &usage github.com/ctl/ctl/internal/usage
+            - &rescue github.com/ctl/ctl/internal/rescue
             - &discover github.com/ctl/ctl/internal/discover
             - &node github.com/ctl/ctl/internal/node
+            - &guard github.com/ctl/ctl/internal/guard
             - &plan github.com/ctl/ctl/internal/plan
             - &health github.com/ctl/ctl/internal/health
             - &placement github.com/ctl/ctl/internal/placement
             - &topology github.com/ctl/ctl/internal/topology
             - &slot github.com/ctl/ctl/internal/slot
             - &pace github.com/ctl/ctl/internal/pace
+            - &wait github.com/ctl/ctl/internal/wait
             - &text github.com/ctl/ctl/internal/text
             - &failure github.com/ctl/ctl/internal/failure
-        pure-verbs:
-          files: ["**/reshard/*", "**/rebalance/*", "**/internal/{apply,delnode,failover}/*", "!$test"]
+        planners:
+          files: &planners ["**/plan.go", "**/check/judge.go", "**/{reshard,rebalance}/*", "**/internal/{guard,plan,health,placement,topology,slot}/*", "!$test"]
           list-mode: lax
           deny: *project
           allow: [*plan, *health, *placement, *topology, *slot, *text, *failure]
+        ui:
+          files: ["**/internal/ui/*", "!$test"]
+          deny: [{pkg: github.com/ctl/ctl/cmd, desc: that package is not below this one}]
         migrate:
           files: ["**/internal/migrate/*", "!$test"]
           list-mode: lax
           deny: *project
-          allow: [*admin, *usage, *discover, *node, *plan, *health, *topology, *slot, *pace, *text, *failure]
-        admin-and-usage:
-          files: ["**/internal/{admin,usage}/*", "!$test"]
+          allow: [*admin, *usage, *rescue, *discover, *node, *guard, *plan, *health, *topology, *slot, *pace, *wait, *text, *failure]
+        admin-usage-and-rescue:
+          files: ["**/internal/{admin,usage,rescue}/*", "!$test"]
           list-mode: lax
           deny: *project
-          allow: [*discover, *node, *plan, *topology, *slot, *pace, *text, *failure]
+          allow: [*discover, *node, *plan, *topology, *slot, *pace, *wait, *text, *failure]
         discover:
           files: ["**/internal/discover/*", "!$test"]
           list-mode: lax
           deny: *project
-          allow: [*node, *health, *topology, *slot, *text, *failure]
+          allow: [*node, *health, *topology, *slot, *wait, *text, *failure]
         node-and-planners:
           files: ["**/internal/{node,plan,health,placement}/*", "!$test"]
           list-mode: lax
@@ -65,10 +71,10 @@ linters:
           deny: *project
           allow: [*slot, *text, *failure]
         leaves:
-          files: ["**/internal/{slot,pace,text,failure}/*", "!$test"]
+          files: ["**/internal/{slot,pace,wait,text,failure}/*", "!$test"]
           deny: *project
         no-io:
-          files: ["**/reshard/*", "**/rebalance/*", "**/internal/{apply,delnode,failover,plan,health,placement,topology,slot}/*", "!$test"]
+          files: *planners
           deny:
             - {pkg: os, desc: planners do no I/O}
             - {pkg: context, desc: planners do no I/O}

@@ -103,3 +103,10 @@ func assemble(verb string, words []word) []string {
 	}
 	return append(flags, positionals...)
 }
+
+var otherVocabulary = strings.NewReplacer("masters", "primaries", "master-id", "replica-of", "primary-id", "replica-of", "slave", "replica", "dry-run", "simulate")
+
+// canonical is the one name of a flag that has several.
+func canonical(flag string) string {
+	return otherVocabulary.Replace(strings.TrimPrefix(flag, "cluster-"))
+}

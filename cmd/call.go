@@ -63,32 +63,7 @@ func (a *app) call(ctx context.Context, args []string, chosen func(*topology.Nod
 	if len(nodes) == 0 {
 		a.ui.Notice("the cluster has no such node, so the command ran nowhere")
 	}
-	return a.callAll(ctx, cluster, nodes, call.Command(words))
-}
-
-func (a *app) callAll(ctx context.Context, cluster *discover.Cluster, nodes []*topology.Node, request call.Request) error {
-	outcomes, err := call.Run(ctx, cluster.Pool, nodes, request)
-	a.ui.Record(struct {
-		Results []call.Outcome `json:"results"`
-	}{outcomes})
-	failed := 0
-	for _, o := range outcomes {
-		lines := []string{o.Note}
-		if o.Error != "" {
-			lines, failed = []string{"(error) " + o.Error}, failed+1
-		} else if o.Reply != nil {
-			lines = append(o.Reply.Lines(), "")[:max(len(o.Reply.Lines()), 1)]
-		}
-		for i, line := range lines {
-			if i > 0 && a.redisCLI.Load() {
-				a.ui.Line("%s", line)
-			} else {
-				a.ui.Line("%s: %s", o.Addr, line)
-			}
-		}
-	}
-	if a.command.Name() == "set-timeout" {
-		a.redisCLILine(">>> New node timeout set. %d OK, %d ERR.", len(outcomes)-failed, failed)
-	}
+	outcomes, err := call.Run(ctx, cluster.Pool, nodes, call.Command(words))
+	a.ui.Outcomes(outcomes, a.redisCLI.Load())
 	return err
 }

@@ -7,8 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/create"
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
@@ -83,24 +81,4 @@ func (a *app) create(ctx context.Context, args []string, replicas int, wait time
 	}
 	a.ui.Done("the cluster of %s is ready.", text.Count(len(nodes), "node"))
 	return a.redisCLICheck(ctx, cluster)
-}
-
-// examine reads nodes that need not be in a cluster, under the lease if the run takes one.
-func (a *app) examine(ctx context.Context, cluster *discover.Cluster, addrs []topology.Addr) ([]*topology.Node, error) {
-	if cluster.ClientName != "" {
-		nodes, err := cluster.Examine(ctx, addrs, discover.Views)
-		if err == nil {
-			err = cluster.Lease(ctx, nodes)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	nodes, err := cluster.Examine(ctx, addrs, discover.Full)
-	for _, n := range nodes {
-		if !n.Allowed(topology.CheckVitals) {
-			return nil, failure.Refused.Errorf("%s does not let this user see whether it is empty", n).Next("allow the user INFO")
-		}
-	}
-	return nodes, err
 }

@@ -120,9 +120,6 @@ func (a *app) remove(ctx context.Context, runner admin.Admin, snap *topology.Sna
 	if n == nil {
 		return nil
 	}
-	if err := delnode.RequireRemovable(snap, n); err != nil {
-		return err
-	}
 	steps, err := delnode.Plan(snap, n, replicas)
 	if err != nil {
 		return err

@@ -9,12 +9,10 @@ import (
 
 	"github.com/ctl/ctl/check"
 	"github.com/ctl/ctl/fix"
-	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/migrate"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/rescue"
-	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/ui"
 )
 
@@ -85,7 +83,7 @@ func (a *app) fix(ctx context.Context, fixer fix.Fixer) error {
 		if !changed {
 			a.ui.Findings(p.Findings.Where(health.Finding.IsError))
 		}
-		a.showProposal(p, &record)
+		record.add(p, a.ui.Proposal(p), a.simulate)
 		a.ui.Record(record)
 		if !a.redisCLI.Load() || a.simulate || len(p.Repairs.Adopt) > 0 { // redis-cli asks only about coverage
 			if ok, err := a.proceed(ctx); !ok {
@@ -104,39 +102,16 @@ func (a *app) fix(ctx context.Context, fixer fix.Fixer) error {
 	}
 }
 
-// afterChanges keeps exit code 4 to its promise that nothing has changed.
-func afterChanges(changed bool, err error) error {
-	if changed {
-		return failure.Incomplete.Wrap(err)
+// add records the part of a proposal that will run, or all of it for a simulation.
+func (r *fixRecord) add(p *fix.Proposal, repairs []ui.Repair, simulate bool) {
+	if simulate || len(p.Before) > 0 {
+		r.Steps = append(r.Steps, p.Before...)
 	}
-	return err
-}
-
-func (a *app) showProposal(p *fix.Proposal, record *fixRecord) {
-	a.ui.Idle()
-	a.ui.Say("Plan:")
-	a.ui.Steps(p.Snapshot, p.Before)
-	repairs := a.ui.Repairs(p.Snapshot, p.Repairs)
-	a.ui.Steps(p.Snapshot, p.After)
-	for _, o := range p.Undone {
-		a.ui.Say("The move of %s is undone, because %s.", o.Slots.Phrase(), o.Err)
+	if simulate || len(p.Before) == 0 {
+		r.Repairs = append(r.Repairs, repairs...)
 	}
-	if len(p.Undone) > 0 && len(p.Repairs.Gather) > 0 {
-		a.ui.Say("Keys on their way back read as missing, and a write to one replaces it.")
-	}
-	for _, n := range p.Snapshot.Nodes {
-		if n.Hidden > 0 {
-			a.ui.Say("%s also hides %s. Finding their slots takes a write, so a real run does that and sends them home.", n, text.Count(n.Hidden, "stranded key"))
-		}
-	}
-	if a.simulate || len(p.Before) > 0 {
-		record.Steps = append(record.Steps, p.Before...)
-	}
-	if a.simulate || len(p.Before) == 0 {
-		record.Repairs = append(record.Repairs, repairs...)
-	}
-	if a.simulate || (len(p.Before) == 0 && p.Prepared == nil) {
-		record.Steps = append(record.Steps, p.After...)
+	if simulate || (len(p.Before) == 0 && p.Prepared == nil) {
+		r.Steps = append(r.Steps, p.After...)
 	}
 }
 

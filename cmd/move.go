@@ -3,9 +3,6 @@ package cmd
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +12,6 @@ import (
 	"github.com/ctl/ctl/internal/migrate"
 	"github.com/ctl/ctl/internal/pace"
 	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/ui"
 )
 
@@ -96,14 +92,6 @@ func (a *app) move(ctx context.Context, cluster *discover.Cluster, m movement) (
 	return true, nil
 }
 
-func stopped(err error, rest string) error {
-	advice := "to do the rest: " + rest
-	if first := failure.AdviceOf(err); first != "" {
-		advice = strings.Replace(first, ": ctl ", " with ctl ", 1) + "; then, " + advice
-	}
-	return failure.Incomplete.Errorf("%w", err).Next("%s", advice)
-}
-
 func (a *app) prepare(ctx context.Context, mover migrate.Mover, planner migrate.Planner) (*migrate.Prepared, error) {
 	if mover.Cluster != nil {
 		return mover.Prepare(ctx, planner)
@@ -133,20 +121,4 @@ func (a *app) connectToMove(ctx context.Context, args []string, m *moveFlags) (*
 		return nil, err
 	}
 	return cluster, a.redisCLICheck(ctx, cluster)
-}
-
-func (a *app) savePlan(path string, doc ui.PlanDocument) error {
-	if path == "" {
-		return nil
-	}
-	encoded, err := json.MarshalIndent(doc, "", "  ")
-	if err == nil {
-		err = os.WriteFile(path, append(encoded, '\n'), 0o644)
-	}
-	if err != nil {
-		return usagef("--save-plan: %w", err).Next("give a file that can be written")
-	}
-	a.ui.Say("Saved the plan. To run it:")
-	a.ui.Line("  %s", text.Shell("ctl", "apply", path))
-	return nil
 }

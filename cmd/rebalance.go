@@ -115,7 +115,7 @@ func (a *app) explainRebalance(ctx context.Context, meter usage.Meter, snap *top
 	}
 	switch {
 	case outcome.Uneven && len(heavy) == 0:
-		a.ui.Say("Moving whole slots cannot bring every node within %g%%. To see the heaviest: ctl slots", f.Threshold)
+		a.ui.Say("Moving whole slots cannot bring every node within %g%%. ctl slots shows the heaviest.", f.Threshold)
 	case outcome.Uneven || !outcome.Empty():
 	case a.redisCLI.Load():
 		a.ui.Line("*** No rebalancing needed! All nodes are within the %.2f%% threshold.", f.Threshold)

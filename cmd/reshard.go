@@ -70,7 +70,7 @@ func (a *app) reshard(ctx context.Context, args []string, f *reshardFlags) error
 			}
 		},
 		rest: func(r migrate.Result) string {
-			what := []string{"--to", string(to), "--range", cmp.Or(r.Left.Union(r.Open).String(), r.Done.String())}
+			what := []string{"--to", string(cmp.Or(r.Primaries[to], to)), "--range", cmp.Or(r.Left.Union(r.Open).String(), r.Done.String())}
 			return suggest("reshard", append(what, a.givenFlags("to", "from", "slots", "range", "save-plan")...)...)
 		},
 	})

@@ -2,10 +2,7 @@ package cmd
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -15,10 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/placement"
-	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/ui"
 )
 
@@ -82,13 +77,6 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
 	return root
 }
 
-var otherVocabulary = strings.NewReplacer("masters", "primaries", "master-id", "replica-of", "primary-id", "replica-of", "slave", "replica", "dry-run", "simulate")
-
-// canonical is the one name of a flag that has several.
-func canonical(flag string) string {
-	return otherVocabulary.Replace(strings.TrimPrefix(flag, "cluster-"))
-}
-
 func buildVersion() string {
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
@@ -106,57 +94,6 @@ func (a *app) start(command *cobra.Command, _ []string) (err error) {
 	return err
 }
 
-func (a *app) changeFlags(command *cobra.Command) {
-	command.Flags().BoolVar(&a.simulate, "simulate", false, "show the plan and change nothing (also --dry-run)")
-	command.Flags().BoolVar(&a.yes, "yes", false, "do not ask for confirmation")
-}
-
-func (a *app) topologyFlag(command *cobra.Command) {
-	command.Flags().StringVar(&a.topology, "topology", "", "work offline from saved CLUSTER NODES output or a nodes.conf in `FILE` (- for standard input)")
-}
-
 func (a *app) zoneFlag(command *cobra.Command) {
 	command.Flags().StringArrayVar(&a.zoneFlags, "zone", nil, "put a host or node in a zone, as `HOST_OR_NODE=ZONE`; repeatable")
-}
-
-// proceed is the end of "show": it is false for a simulation, and otherwise asks.
-func (a *app) proceed(ctx context.Context) (bool, error) {
-	a.ui.Record(struct {
-		Simulated bool `json:"simulated"`
-	}{a.simulate})
-	switch {
-	case a.simulate:
-		a.ui.Say("Simulated: nothing was changed.")
-		return false, nil
-	case a.yes:
-		return true, nil
-	case !a.canAsk():
-		return false, failure.Refused.Errorf("there is no terminal to confirm on, so nothing was changed").Next("add --yes to go ahead, or --simulate to only look")
-	}
-	answer, err := a.ui.Ask(ctx, "Go ahead? Type yes:")
-	if err != nil {
-		return false, failure.Refused.Errorf("nothing was changed: %w", err).Next("add --yes to go ahead without being asked")
-	}
-	if !strings.EqualFold(answer, "yes") && !strings.EqualFold(answer, "y") {
-		return false, failure.Refused.Errorf("declined, so nothing was changed")
-	}
-	return true, nil
-}
-
-// canAsk is also true in redis-cli's spelling, where scripts pipe their answers in.
-func (a *app) canAsk() bool { return a.ui.Interactive() || a.redisCLI.Load() }
-
-func usagef(format string, args ...any) *failure.Error { return failure.Usage.Errorf(format, args...) }
-
-// readFile reads a small text file, or standard input for "-".
-func (a *app) readFile(path string, limit int64) (string, error) {
-	if path == "-" {
-		return text.Read(a.env.Stdin, limit)
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return "", errors.Unwrap(err)
-	}
-	defer func() { _ = f.Close() }()
-	return text.Read(f, limit)
 }

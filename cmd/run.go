@@ -38,19 +38,6 @@ func ProcessEnv() Env {
 	return Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Signals: signals}
 }
 
-// Exit codes. A signal adds its number to exitSignal.
-const (
-	exitOK          = 0
-	exitFailed      = 1
-	exitUsage       = 2
-	exitUnreachable = 3
-	exitRefused     = 4
-	exitSignal      = 128
-)
-
-// errReported is a failure that the command's own output has explained.
-var errReported = errors.New("reported")
-
 type interrupted struct{ signal syscall.Signal }
 
 func (i interrupted) Error() string { return "stopped by a signal (" + i.signal.String() + ")" }
@@ -104,18 +91,6 @@ func abandoned(ctx context.Context, open slot.Set) error {
 	}
 	return failure.Incomplete.Errorf("%w, with these slots open: %s", context.Cause(ctx), open).
 		Next("run the same command again, or close them: ctl fix ADDR")
-}
-
-func exitCode(ctx context.Context, err error) int {
-	if err == nil {
-		return exitOK
-	}
-	if i, ok := errors.AsType[interrupted](context.Cause(ctx)); ok {
-		return exitSignal + int(i.signal)
-	}
-	return map[failure.Kind]int{
-		failure.Incomplete: exitFailed, failure.Usage: exitUsage, failure.Unreachable: exitUnreachable, failure.Refused: exitRefused,
-	}[failure.KindOf(err)]
 }
 
 func (a *app) execute(ctx context.Context, args []string) error {

@@ -42,5 +42,9 @@ func (a *app) setTimeout(ctx context.Context, args []string) error {
 	if ok, err := a.proceed(ctx); !ok {
 		return err
 	}
-	return a.callAll(ctx, cluster, snap.Nodes, call.SetTimeout(timeout))
+	outcomes, err := call.Run(ctx, cluster.Pool, snap.Nodes, call.SetTimeout(timeout))
+	a.ui.Outcomes(outcomes, a.redisCLI.Load())
+	failed := len(call.Failed(outcomes))
+	a.redisCLILine(">>> New node timeout set. %d OK, %d ERR.", len(outcomes)-failed, failed)
+	return err
 }

@@ -2,14 +2,12 @@ package cmd
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/topology"
 )
@@ -30,17 +28,4 @@ func (a *app) confirmSteps(ctx context.Context, snap *topology.Snapshot, steps [
 	}
 	a.ui.Steps(snap, steps)
 	return a.proceed(ctx)
-}
-
-// stepsStopped explains a failure in the middle of membership changes, all of which can be resumed.
-func stepsStopped(err error) error {
-	if err == nil {
-		return nil
-	}
-	advice := "mend that, then run the same command again: it continues where it stopped"
-	if _, blind := errors.AsType[*admin.Disagreement](err); blind {
-		advice = "check that each node can reach the others' cluster bus ports (client port + 10000 unless set) and, with TLS, " +
-			"that their certificates also allow client use; then run the same command again"
-	}
-	return failure.Incomplete.Errorf("%w", err).Next("%s", advice)
 }

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,7 +36,7 @@ func (a *app) connectionWords(addrs []topology.Addr, o node.Options) string {
 			words = append(words, flag[:]...)
 		}
 	}
-	if c.passFile == "" && o.Password != cmp.Or(a.env.Getenv("VALKEYCLI_AUTH"), a.env.Getenv("REDISCLI_AUTH")) {
+	if c.passFile == "" && o.Password != a.passwordFromEnv() {
 		words = append(words, "--askpass")
 	}
 	return text.Shell(words...)

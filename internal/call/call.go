@@ -58,15 +58,19 @@ func Run(ctx context.Context, pool *node.Pool, nodes []*topology.Node, request R
 		}
 		return outcome
 	})
-	var failed []topology.Addr
+	if failed := Failed(outcomes); len(failed) > 0 {
+		return outcomes, failure.Incomplete.Errorf("it failed on %d of %s: %s", len(failed), text.Count(len(nodes), "node"), text.List(failed)).
+			Next("mend what those nodes report, then run it again")
+	}
+	return outcomes, nil
+}
+
+// Failed lists the nodes that gave an error, or no answer.
+func Failed(outcomes []Outcome) (failed []topology.Addr) {
 	for _, outcome := range outcomes {
 		if outcome.Error != "" {
 			failed = append(failed, outcome.Addr)
 		}
 	}
-	if len(failed) > 0 {
-		return outcomes, failure.Incomplete.Errorf("it failed on %d of %s: %s", len(failed), text.Count(len(nodes), "node"), text.List(failed)).
-			Next("mend what those nodes report, then run it again")
-	}
-	return outcomes, nil
+	return failed
 }

@@ -32,8 +32,8 @@ func Drain(snap *topology.Snapshot, id topology.NodeID, useEmpty bool, pinned sl
 	return plan.Towards(snap, layout, resumed)
 }
 
-// RequireRemovable refuses a node that data depends on, or that could not be kept out.
-func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
+// requireRemovable refuses a node that data depends on, or that could not be kept out.
+func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	for _, replica := range snap.ReplicasOf(n.ID) {
 		if snap.IsStandIn(replica) && n.Slots.Empty() {
 			return failure.Refused.Errorf("%s is down, and its replica %s holds keys that a new primary would replace", n, replica).
@@ -60,6 +60,9 @@ func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 
 // Plan finds new primaries for the node's replicas, which a drain may have scattered already, and removes it.
 func Plan(snap *topology.Snapshot, n *topology.Node, replicas []topology.NodeID) ([]plan.Step, error) {
+	if err := requireRemovable(snap, n); err != nil {
+		return nil, err
+	}
 	orphans := snap.Where(func(r *topology.Node) bool {
 		return r.Live() && r.IsReplica() && (r.Primary == n.ID || slices.Contains(replicas, r.ID))
 	})

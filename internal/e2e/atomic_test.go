@@ -14,7 +14,7 @@ import (
 func TestAtomicEngine(t *testing.T) {
 	t.Parallel()
 	if !testbed.DefaultBuild(t).HasAtomic() {
-		x := newBench(t, testbed.Shape{})
+		x := newTrio(t, testbed.Shape{})
 		ctl(t, x.reshard(x.b, "1", "--engine", "atomic")...).exits(4, "has no atomic migration")
 		ctl(t, x.reshard(x.b, "1")...).exits(0, "Engine: classic")
 		return
@@ -23,11 +23,12 @@ func TestAtomicEngine(t *testing.T) {
 	parallel(t, "a rerun waits for the job", testRerunWaitsForJob)
 	parallel(t, "fix ends a stuck job", testFixEndsStuckJob)
 	parallel(t, "slots that left atomically come back classically", testClassicReturn)
+	parallel(t, "copies left by an earlier job stay deleted", testCopiesLeftByAnEarlierJob)
 	parallel(t, "auto falls back", testAutoFallsBack)
 }
 
 // slowJobs gives a slots whose migration takes as long as delay for each of their 400 keys.
-func slowJobs(x bench, delay time.Duration) []testbed.Strings {
+func slowJobs(x trio, delay time.Duration) []testbed.Strings {
 	x.a.Do("CONFIG", "SET", "rdb-key-save-delay", delay.Microseconds())
 	return x.Fill(slotsOfA.Head(20), 20)
 }
@@ -48,7 +49,7 @@ func whileJobRuns() func(request) bool {
 }
 
 func testInterruptCancelsJob(t *testing.T) {
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	data := slowJobs(x, 200*time.Millisecond)
 	var w *wire
 	w = once(1, whileJobRuns(), func() { w.signals <- syscall.SIGINT })
@@ -59,7 +60,7 @@ func testInterruptCancelsJob(t *testing.T) {
 }
 
 func testRerunWaitsForJob(t *testing.T) {
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	data := slowJobs(x, 25*time.Millisecond)
 	killedAt(1, loseRequest, whileJobRuns()).run(t, x.reshard(x.b, "0-19")...)
 	equal(t, "the job's slots", finding(t, x.Addr(), health.RunningMigration).Slots.String(), "0-19")
@@ -73,7 +74,7 @@ func testRerunWaitsForJob(t *testing.T) {
 }
 
 func testFixEndsStuckJob(t *testing.T) {
-	x := newBench(t, testbed.Shape{Config: testbed.Config{NodeTimeout: time.Minute}})
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{NodeTimeout: time.Minute}})
 	data := x.Fill(slotsOfA.Head(20), 20)
 	if x.a.Build.IsValkey { // a job waits for a frozen target
 		target := x.b.ID()
@@ -96,7 +97,7 @@ func testFixEndsStuckJob(t *testing.T) {
 }
 
 func testAutoFallsBack(t *testing.T) {
-	x := newBench(t, testbed.Shape{Config: testbed.Config{Password: "pw", Lines: []string{"requirepass pw"}}})
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{Password: "pw", Lines: []string{"requirepass pw"}}})
 	data := x.Fill(slotsOfA.Head(20), 5)
 	engineOf := func(slots string, flags ...string) string {
 		return ctl(t, x.reshard(x.b, slots, append(flags, "-a", "pw", "--json")...)...).exits(0).json().Moves[0].Engine
@@ -117,7 +118,7 @@ func testAutoFallsBack(t *testing.T) {
 }
 
 func testClassicReturn(t *testing.T) {
-	x := newBench(t, withReplicas())
+	x := newTrio(t, withReplicas())
 	returning, unrelated := x.Fill(slot.Of(5), 50), x.Fill(slot.Of(205), 50)
 	ctl(t, x.reshard(x.b, "0-9")...).exits(0, "Engine: atomic")
 	if !x.a.Build.IsValkey {

@@ -58,7 +58,7 @@ func TestRebalanceByMemory(t *testing.T) {
 
 func TestRebalanceByKeysNamesADominantSlot(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	data := append(x.Fill(slotsOfA, 2), x.Load(testbed.Strings{Prefix: testbed.Tag(7), Count: 5000, Size: 1}))
 	ctl(t, "rebalance", x.Addr(), "--by", "keys", "--yes").exits(0, "Slot 7", testbed.Tag(7))
 	equal(t, "keys beside the dominant slot", x.a.Do("DBSIZE"), "5002")
@@ -73,7 +73,7 @@ func TestRebalanceByKeysNamesADominantSlot(t *testing.T) {
 
 func TestTrafficIsARate(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	if b := x.a.Build; !b.AtLeast(8, 2) && (!b.IsValkey || !b.AtLeast(8, 0)) {
 		ctl(t, "slots", x.Addr(), "--by", "cpu").exits(4, "Redis 8.2")
 		return

@@ -22,7 +22,7 @@ var (
 // chaos is one cluster's series of disturbed moves. The seed fixes the moves, the faults and the
 // requests that they strike at; the servers' own timing is not under its control.
 type chaos struct {
-	bench
+	trio
 	random *rand.Rand
 	data   []testbed.Strings
 	// One engine for each cluster: testClassicReturn shows what mixing them can do.
@@ -45,7 +45,7 @@ func TestChaos(t *testing.T) {
 				shape.Slots = append(shape.Slots, slot.Span(i*20, i*20+19).Union(slot.Of(100+i)))
 			}
 			shape.Slots = append(shape.Slots, slot.All().Minus(inPlay).Minus(slot.Span(100, 102)))
-			c := chaos{bench: newBench(t, shape), random: rand.New(rand.NewPCG(seed, 0))}
+			c := chaos{trio: newTrio(t, shape), random: rand.New(rand.NewPCG(seed, 0))}
 			if c.engine = "classic"; c.a.Build.HasAtomic() && seed%2 == 0 {
 				c.engine = "atomic"
 			}

@@ -35,7 +35,7 @@ func finding(t *testing.T, addr string, code health.Code, flags ...string) healt
 
 func TestCheckAbsentNodes(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{Replicas: 1, Config: testbed.Config{NodeTimeout: time.Minute}})
+	x := newTrio(t, testbed.Shape{Replicas: 1, Config: testbed.Config{NodeTimeout: time.Minute}})
 	replica := x.ReplicaOf(x.b)
 	id := topology.NodeID(replica.ID())
 
@@ -77,7 +77,7 @@ func TestCheckAbsentNodes(t *testing.T) {
 
 func TestCheckFindings(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{Replicas: 1, Empty: 1})
+	x := newTrio(t, testbed.Shape{Replicas: 1, Empty: 1})
 	ctl(t, "check", x.Addr()).exits(0, "single-host")
 	ctl(t, "check", x.Addr(), "--strict").exits(1)
 
@@ -110,7 +110,7 @@ func TestCheckFindings(t *testing.T) {
 
 func TestCheckRaisesNoFalseAlarm(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{Replicas: 1})
+	x := newTrio(t, testbed.Shape{Replicas: 1})
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	var writers sync.WaitGroup
 	writers.Go(func() {
@@ -153,7 +153,7 @@ func TestCheckRoundsDoNotGrowWithNodes(t *testing.T) {
 
 func TestCheckSaysWhatItMayNotCheck(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	x.Fill(slot.Of(1), 1)
 	for _, s := range x.Servers {
 		s.Do("ACL", "SETUSER", "viewer", "on", ">pw", "+cluster|nodes", "+cluster|info", "+info")

@@ -72,7 +72,7 @@ func TestCreateWithEachKindOfAddress(t *testing.T) {
 
 func TestCreateExaminesEveryNodeFirst(t *testing.T) {
 	t.Parallel()
-	c, used := testbed.StartAll(t, testbed.Config{}, 2), newBench(t, testbed.Shape{})
+	c, used := testbed.StartAll(t, testbed.Config{}, 2), newTrio(t, testbed.Shape{})
 	standalone, dead := testbed.Start(t, testbed.Config{Standalone: true}), testbed.Start(t, testbed.Config{})
 	dead.Kill()
 	readOnly(t).run(t, create(c, used.Addr())...).exits(4, "already in a cluster")

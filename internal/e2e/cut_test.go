@@ -42,7 +42,7 @@ func eachCut(t *testing.T, prepare func(t *testing.T) (attempt func(*wire))) {
 	}
 }
 
-func requireReadable(x bench, data []testbed.Strings) {
+func requireReadable(x trio, data []testbed.Strings) {
 	x.t.Helper()
 	for _, d := range data {
 		equal(x.t, "readable keys "+d.Prefix, len(x.Readable(d)), d.Count)
@@ -52,7 +52,7 @@ func requireReadable(x bench, data []testbed.Strings) {
 func TestFixAfterAMoveCutAtEveryRequest(t *testing.T) {
 	t.Parallel()
 	eachCut(t, func(t *testing.T) func(*wire) {
-		x := newBench(t, testbed.Shape{})
+		x := newTrio(t, testbed.Shape{})
 		var data []testbed.Strings
 		next := slot.Slot(0)
 		return func(w *wire) {
@@ -74,7 +74,7 @@ func TestFixAfterAMoveCutAtEveryRequest(t *testing.T) {
 func TestFixAfterAFixCutAtEveryRequest(t *testing.T) {
 	t.Parallel()
 	eachCut(t, func(t *testing.T) func(*wire) {
-		x := newBench(t, testbed.Shape{})
+		x := newTrio(t, testbed.Shape{})
 		next := slot.Slot(0)
 		return func(w *wire) {
 			halfMoved, duplicated, abandoned := next, next+1, next+2
@@ -101,7 +101,7 @@ func TestFixOfStraysAndGapsCutAtEveryWrite(t *testing.T) {
 	const clusters, mostWrites = 4, 100
 	for first := 1; first <= clusters; first++ {
 		parallel(t, strconv.Itoa(first), func(t *testing.T) {
-			x := newBench(t, testbed.Shape{Config: testbed.Config{Lines: []string{"cluster-require-full-coverage no"}}})
+			x := newTrio(t, testbed.Shape{Config: testbed.Config{Lines: []string{"cluster-require-full-coverage no"}}})
 			for nth := first; nth < mostWrites; nth += clusters {
 				stranded, uncovered := slot.Slot(2*nth), slot.Slot(2*nth+1)
 				data := x.Fill(slot.Of(stranded, uncovered), 4)
@@ -124,13 +124,5 @@ func TestFixOfStraysAndGapsCutAtEveryWrite(t *testing.T) {
 			}
 			t.Fatal("fix never got through")
 		})
-	}
-}
-
-// uncover makes every node forget the slot's owner, the owner first so that gossip cannot undo it.
-func uncover(x bench, s slot.Slot) {
-	x.OwnerOf(s).Do("CLUSTER", "DELSLOTS", int(s))
-	for _, server := range x.Running() {
-		server.Try("CLUSTER", "DELSLOTS", int(s))
 	}
 }

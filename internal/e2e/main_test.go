@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	gojq "github.com/itchyny/gojq/cli"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -25,16 +24,24 @@ import (
 
 // TestMain puts this binary on PATH as ctl, for the tests that need a process, and as the jq of the runbooks.
 func TestMain(m *testing.M) {
-	for _, name := range []string{"CTL_ADDR", "REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDISCLI_CLUSTER_YES", "VALKEYCLI_CLUSTER_YES"} {
-		if filepath.Base(os.Args[0]) != "ctl" {
-			_ = os.Unsetenv(name) // the developer's own cluster is none of the tests' business
-		}
+	if filepath.Base(os.Args[0]) != "ctl" {
+		isolateChildren()
 	}
-	_ = os.Setenv("GORACE", raceOptions)
 	testscript.Main(m, map[string]func(){
 		"ctl": func() { os.Exit(cmd.Run(os.Args[1:], cmd.ProcessEnv())) },
 		"jq":  func() { os.Exit(gojq.Run()) },
 	})
+}
+
+// isolateChildren keeps the way that the tests were started from reaching the ctl processes.
+func isolateChildren() {
+	for _, name := range []string{"CTL_ADDR", "REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDISCLI_CLUSTER_YES", "VALKEYCLI_CLUSTER_YES"} {
+		_ = os.Unsetenv(name)
+	}
+	if signal.Ignored(syscall.SIGHUP) { // under nohup; a caught signal is not inherited
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	_ = os.Setenv("GORACE", raceOptions)
 }
 
 // raceOptions spares each ctl process the second that the race detector sleeps at exit.
@@ -163,84 +170,4 @@ func eachEngine(t *testing.T, test func(t *testing.T, engine string)) {
 	if testbed.DefaultBuild(t).HasAtomic() {
 		parallel(t, "atomic", func(t *testing.T) { test(t, "atomic") })
 	}
-}
-
-// bench is the usual small cluster: a and b have a few slots each and c the rest, so that tests
-// can keep their keys to a and b, and counting keys by slot is quick.
-type bench struct {
-	*testbed.Cluster
-	t       *testing.T
-	a, b, c *testbed.Server
-}
-
-// The slots of a and b.
-var slotsOfA, slotsOfB = slot.Span(0, 199), slot.Span(200, 399)
-
-// quickFailover is a node timeout that keeps tests short, and that a busy machine still meets.
-const quickFailover = 3 * time.Second
-
-func newBench(t *testing.T, shape testbed.Shape) bench {
-	t.Helper()
-	if shape.Slots == nil {
-		shape.Slots = []slot.Set{slotsOfA, slotsOfB, slot.Span(400, slot.Count-1)}
-	}
-	c := testbed.Form(t, shape)
-	return bench{c, t, c.Servers[0], c.Servers[1], c.Servers[2]}
-}
-
-func withReplicas() testbed.Shape {
-	return testbed.Shape{Config: testbed.Config{NodeTimeout: quickFailover}, Replicas: 1}
-}
-
-// reshard is the command that moves slots to a server, by way of c.
-func (x bench) reshard(to *testbed.Server, slots string, flags ...string) []string {
-	return append([]string{"reshard", x.c.Addr(), "--to", to.ID(), "--range", slots, "--yes", "--rescue-dir", x.t.TempDir()}, flags...)
-}
-
-func (x bench) fix(flags ...string) []string {
-	return append([]string{"fix", x.Addr(), "--yes", "--rescue-dir", x.t.TempDir()}, flags...)
-}
-
-// open marks a slot as moving, as another tool would.
-func open(from, to *testbed.Server, s slot.Slot) {
-	to.Do("CLUSTER", "SETSLOT", int(s), "IMPORTING", from.ID())
-	from.Do("CLUSTER", "SETSLOT", int(s), "MIGRATING", to.ID())
-}
-
-// send moves some of a slot's keys by hand.
-func send(from, to *testbed.Server, s slot.Slot, count int, options ...any) {
-	keys, _ := from.Try("CLUSTER", "GETKEYSINSLOT", int(s), count).Slice()
-	from.Do(slices.Concat([]any{"MIGRATE", to.Host, to.Port, "", 0, 5000}, options, []any{"KEYS"}, keys)...)
-}
-
-func stabilise(s slot.Slot, servers ...*testbed.Server) {
-	for _, server := range servers {
-		server.Do("CLUSTER", "SETSLOT", int(s), "STABLE")
-	}
-}
-
-// strand leaves some of a slot's keys on a node that does not own it.
-func strand(owner, holder *testbed.Server, s slot.Slot, count int, options ...any) {
-	open(owner, holder, s)
-	send(owner, holder, s, count, options...)
-	stabilise(s, owner, holder)
-}
-
-// crash kills a primary whose replica has all its writes.
-func (x bench) crash(primary *testbed.Server) (replica *testbed.Server) {
-	replica = x.ReplicaOf(primary)
-	x.Quiesce(primary, replica)
-	primary.Kill()
-	return replica
-}
-
-// restartSlowly restarts a primary with its data, which takes about that long to load.
-func (x bench) restartSlowly(s *testbed.Server, loading time.Duration) {
-	// A loading server answers clients after each 2 MB.
-	const ballast = 300
-	x.Load(testbed.Strings{Prefix: testbed.Tag(s.Slots().Ranges()[0].Last), Count: ballast, Size: 100_000})
-	s.Do("SAVE")
-	s.Lines = []string{fmt.Sprint("key-load-delay ", loading.Microseconds()/s.Try("DBSIZE").Val().(int64))}
-	s.Kill()
-	s.Launch()
 }

@@ -15,7 +15,7 @@ import (
 
 func TestAddNode(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{Config: testbed.Config{NodeTimeout: quickFailover}, Hosts: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}})
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{NodeTimeout: quickFailover}, Hosts: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}})
 	data := x.Fill(slotsOfA, 2)
 	primary, replica := x.Add(testbed.Config{NodeTimeout: quickFailover}), x.Add(x.a.Config)
 	if x.a.Build.AtLeast(7, 0) {
@@ -26,7 +26,7 @@ func TestAddNode(t *testing.T) {
 		readOnly(t).run(t, "add-node", primary.Addr(), x.Addr(), "--yes").exits(4, "function libraries")
 		primary.Do("FUNCTION", "FLUSH")
 	}
-	readOnly(t).run(t, "add-node", newBench(t, testbed.Shape{}).Addr(), x.Addr(), "--yes").exits(4, "another cluster")
+	readOnly(t).run(t, "add-node", newTrio(t, testbed.Shape{}).Addr(), x.Addr(), "--yes").exits(4, "another cluster")
 	readOnly(t).run(t, "add-node", primary.Addr(), x.Addr(), "--rebalance", "--simulate").exits(0, "+4096")
 
 	ctl(t, "add-node", replica.Addr(), x.Addr(), "--replica", "--yes").exits(0)
@@ -49,7 +49,7 @@ func TestAddNode(t *testing.T) {
 func TestDelNode(t *testing.T) {
 	t.Parallel()
 	// The ban on a forgotten node is a minute, and Valkey's return comes after one node timeout.
-	x := newBench(t, testbed.Shape{Replicas: 1, Config: testbed.Config{NodeTimeout: quickFailover}})
+	x := newTrio(t, testbed.Shape{Replicas: 1, Config: testbed.Config{NodeTimeout: quickFailover}})
 	data := x.Fill(slotsOfA, 2)
 	id, orphan, dead := x.a.ID(), x.ReplicaOf(x.a), x.ReplicaOf(x.c)
 	readOnly(t).run(t, "del-node", x.c.Addr(), id[:6], "--yes").exits(4, "--drain")
@@ -78,7 +78,7 @@ func TestDelNode(t *testing.T) {
 func TestFailoverAndPlacement(t *testing.T) {
 	t.Parallel()
 	hosts := []string{"127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.3", "127.0.0.4", "127.0.0.2"}
-	x := newBench(t, testbed.Shape{Replicas: 1, Hosts: hosts, Config: testbed.Config{NodeTimeout: 2 * time.Second}})
+	x := newTrio(t, testbed.Shape{Replicas: 1, Hosts: hosts, Config: testbed.Config{NodeTimeout: 2 * time.Second}})
 	writer := x.Write(testbed.Workload{Slots: slotsOfA, Appends: true})
 	heir := x.ReplicaOf(x.a)
 	ctl(t, "check", x.Addr(), "--strict").exits(0)
@@ -106,7 +106,7 @@ func TestFixPlacementMovesReplicas(t *testing.T) {
 	t.Parallel()
 	// Both of the first two shards are on one host each, and the third has a replica to spare.
 	hosts := []string{"127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.2", "127.0.0.3", "127.0.0.2"}
-	x := newBench(t, testbed.Shape{Replicas: 1, Hosts: hosts, Config: testbed.Config{NodeTimeout: quickFailover}})
+	x := newTrio(t, testbed.Shape{Replicas: 1, Hosts: hosts, Config: testbed.Config{NodeTimeout: quickFailover}})
 	data := x.Fill(slot.Of(1, 201), 10)
 	ctl(t, x.fix("--placement")...).exits(0, "spare replica")
 	ctl(t, "add-node", x.Add(x.c.Config).Addr(), x.Addr(), "--replica-of", x.c.ID(), "--yes").exits(0)
@@ -141,7 +141,7 @@ func TestCreateSpreadsOverZones(t *testing.T) {
 
 func TestCallAndSetTimeout(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{Empty: 1})
+	x := newTrio(t, testbed.Shape{Empty: 1})
 	x.a.Do("RPUSH", testbed.Tag(1), "a\x1b[2J", "b")
 	ctl(t, "call", x.Addr(), "DBSIZE").exits(0, x.a.Addr()+": 1", x.b.Addr()+": 0")
 	ctl(t, "call", x.Addr(), "LRANGE", testbed.Tag(1), "0", "-1").exits(1, `a\x1b[2J`, x.b.Addr()+": (error) MOVED")

@@ -49,7 +49,7 @@ func TestEveryKindOfKeyMoves(t *testing.T) {
 		if build.AtLeast(9, 0) {
 			dbs, shape.Lines = []int{0, 3, 7}, []string{"cluster-databases 8"}
 		}
-		x := newBench(t, shape)
+		x := newTrio(t, shape)
 		tag := testbed.Tag(1)
 		var members []any
 		for i := range 2000 {
@@ -97,7 +97,7 @@ func TestEveryKindOfKeyMoves(t *testing.T) {
 
 func TestBatchesAreBoundedByCountAndBytes(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	small := x.Load(testbed.Strings{Prefix: testbed.Tag(1), Count: 9000, Size: 10})
 	large := x.Load(testbed.Strings{Prefix: testbed.Tag(2), Count: 40, Size: 300 << 10})
 	most := map[slot.Slot]int{}
@@ -114,7 +114,7 @@ func TestBatchesAreBoundedByCountAndBytes(t *testing.T) {
 func TestNoNodeIsSourceAndTargetAtOnce(t *testing.T) {
 	t.Parallel()
 	eachEngine(t, func(t *testing.T, engine string) {
-		x := newBench(t, testbed.Shape{})
+		x := newTrio(t, testbed.Shape{})
 		moving := slot.FromRanges(slot.Range{First: 0, Last: 49}, slot.Range{First: 200, Last: 249}, slot.Range{First: 400, Last: 449})
 		data := x.Fill(moving, 5)
 		writer := x.Write(testbed.Workload{Slots: moving, Appends: true})
@@ -148,7 +148,7 @@ func TestWeightZeroEmptiesANode(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		for _, migration := range []string{"yes", "no"} {
 			parallel(t, "replica migration "+migration, func(t *testing.T) {
-				x := newBench(t, testbed.Shape{Replicas: 1, Config: testbed.Config{Lines: []string{"cluster-allow-replica-migration " + migration}}})
+				x := newTrio(t, testbed.Shape{Replicas: 1, Config: testbed.Config{Lines: []string{"cluster-allow-replica-migration " + migration}}})
 				data := x.Fill(slotsOfA, 3)
 				// These weights leave c as it is, and give all of a to b.
 				args := []string{"rebalance", x.c.Addr(), "--weight", x.a.Addr() + "=0", x.b.Addr() + "=400," + x.c.Addr() + "=15984", "--engine", engine, "--yes"}
@@ -167,7 +167,7 @@ func TestWeightZeroEmptiesANode(t *testing.T) {
 func TestClientsFollowAMove(t *testing.T) {
 	t.Parallel()
 	eachEngine(t, func(t *testing.T, engine string) {
-		x := newBench(t, testbed.Shape{Replicas: 1, Config: testbed.Config{Lines: []string{"appendonly yes"}}})
+		x := newTrio(t, testbed.Shape{Replicas: 1, Config: testbed.Config{Lines: []string{"appendonly yes"}}})
 		if x.a.Build.AtLeast(7, 0) {
 			x.c.Do("CONFIG", "SET", "cluster-preferred-endpoint-type", "unknown-endpoint")
 		}
@@ -203,7 +203,7 @@ func TestClientsFollowAMove(t *testing.T) {
 
 func TestSavedPlan(t *testing.T) {
 	t.Parallel()
-	x, other := newBench(t, withReplicas()), newBench(t, testbed.Shape{})
+	x, other := newTrio(t, withReplicas()), newTrio(t, testbed.Shape{})
 	data := x.Fill(slotsOfA, 2)
 	file := filepath.Join(t.TempDir(), "plan.json")
 	readOnly(t).run(t, x.reshard(x.b, "0-99", "--simulate", "--save-plan", file)...).exits(0)

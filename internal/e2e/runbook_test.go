@@ -30,24 +30,24 @@ func runbookScripts(t *testing.T) map[string]string {
 }
 
 // situation sets up what a runbook is for. run runs its commands with the given variables.
-type situation func(x bench, data []testbed.Strings, run func(env ...string) outcome)
+type situation func(x trio, data []testbed.Strings, run func(env ...string) outcome)
 
 var threeHosts = []string{"127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.3", "127.0.0.4", "127.0.0.2"}
 
 var situations = map[string]situation{
-	"Add capacity": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"Add capacity": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		primary, replica := x.Add(x.a.Config), x.Add(x.b.Config)
 		run("NEW="+primary.Addr(), "NEW_REPLICA="+replica.Addr())
 		equal(x.t, "its slots", primary.Slots().Len(), 4096)
 		equal(x.t, "its replica", x.ReplicaOf(primary), replica)
 		x.RequireIntact(data...)
 	},
-	"Retire a node": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"Retire a node": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		run("OLD=" + x.a.Addr())
 		x.a.Kill()
 		x.RequireIntact(data...)
 	},
-	"Mixed hardware": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"Mixed hardware": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		for _, s := range x.Servers {
 			s.Do("CONFIG", "SET", "maxmemory", map[bool]string{true: "2gb", false: "1gb"}[s == x.c])
 		}
@@ -55,41 +55,41 @@ var situations = map[string]situation{
 		equal(x.t, "its slots", x.c.Slots().Len(), 8192)
 		x.RequireIntact(data...)
 	},
-	"A hot or oversized slot": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"A hot or oversized slot": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		data = append(data, x.Load(testbed.Strings{Prefix: testbed.Tag(7), Count: 500, Size: 1000}))
 		run("ROOMY=" + x.b.Addr())
 		equal(x.t, "the slot's owner", x.OwnerOf(7), x.b)
 		x.RequireIntact(data...)
 	},
-	"A key too big to move": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"A key too big to move": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		data = append(data, x.Load(testbed.Strings{Prefix: testbed.Tag(7), Count: 1, Size: 3 << 20}))
 		x.b.Do("CONFIG", "SET", "proto-max-bulk-len", "1mb")
 		run("ROOMY="+x.b.Addr(), "SLOT=7")
 		equal(x.t, "the slot's owner", x.OwnerOf(7), x.b)
 		x.RequireIntact(data...)
 	},
-	"An interrupted move": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"An interrupted move": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		killedAt(5, loseReply, request.moves).run(x.t, x.reshard(x.b, "0-19", "--engine", "classic")...)
 		run().exits(0, "open-slot")
 		x.RequireIntact(data...)
 	},
-	"A lost shard": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"A lost shard": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		x.ReplicaOf(x.b).Kill()
 		x.b.Kill()
 		run().exits(0, "LOSING")
 		x.RequireIntact(data...)
 	},
-	"Host maintenance": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"Host maintenance": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		run("HOST="+x.a.Host).exits(0, "no primary with slots is left")
 		ctl(x.t, "check", x.Addr(), "--strict").exits(0)
 		x.RequireIntact(data...)
 	},
-	"All addresses changed": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"All addresses changed": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		moveToNewAddresses(x.Cluster, "127.0.0.9")
 		run("ALL=" + strings.Join(x.Addrs(), ","))
 		x.RequireIntact(data...)
 	},
-	"Back up and restore": func(x bench, data []testbed.Strings, run func(...string) outcome) {
+	"Back up and restore": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		fresh := testbed.Form(x.t, testbed.Shape{Primaries: 2})
 		if x.a.Build.AtLeast(7, 0) {
 			ctl(x.t, "call", x.Addr(), "--only-primaries", "--yes", "FUNCTION", "LOAD", library).exits(0)
@@ -98,7 +98,7 @@ var situations = map[string]situation{
 		run("DIR="+filepath.Join(x.t.TempDir(), "backup"), "EMPTY_CLUSTER="+fresh.Addr(), "SERVER="+x.a.Build.Path, fmt.Sprint("PORT=", testbed.ReservePort(x.t)))
 		fresh.RequireIntact(data...)
 	},
-	"A smoke check in CI": func(_ bench, _ []testbed.Strings, run func(...string) outcome) {
+	"A smoke check in CI": func(_ trio, _ []testbed.Strings, run func(...string) outcome) {
 		run().exits(0, "3 shards")
 	},
 }
@@ -115,7 +115,7 @@ func TestRunbooks(t *testing.T) {
 			} else if heading == "Add capacity" {
 				shape.Primaries, shape.Slots = 3, []slot.Set{}
 			}
-			x := newBench(t, shape)
+			x := newTrio(t, shape)
 			situations[heading](x, x.Fill(slotsOfA.Head(20), 10), func(env ...string) outcome {
 				return shell(t, t.TempDir(), script, append(env, "CTL_ADDR="+x.c.Addr())...).exits(0)
 			})

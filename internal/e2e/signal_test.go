@@ -13,7 +13,7 @@ import (
 func TestFirstSignalFinishesOpenSlots(t *testing.T) {
 	t.Parallel()
 	eachEngine(t, func(t *testing.T, engine string) {
-		x := newBench(t, testbed.Shape{})
+		x := newTrio(t, testbed.Shape{})
 		data := x.Fill(slotsOfA, 20)
 		var rest string
 		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
@@ -34,7 +34,7 @@ func TestFirstSignalFinishesOpenSlots(t *testing.T) {
 
 func TestSecondSignalExitsAtOnceAndARerunFinishes(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	d := x.Load(testbed.Strings{Prefix: testbed.Tag(7), Count: 3000, Size: 10})
 	p := newProcess(t, x.reshard(x.b, "7", "--limit-keys", "20")...).start()
 	testbed.Until(t, "keys move", func() bool { return x.b.Do("DBSIZE") != "0" })
@@ -50,7 +50,7 @@ func TestSecondSignalExitsAtOnceAndARerunFinishes(t *testing.T) {
 
 func TestRebalanceResumesAfterAKill(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	data := x.Fill(slotsOfA, 5)
 	args := []string{"rebalance", x.Addr(), "--weight", x.a.ID() + "=100," + x.b.ID() + "=300," + x.c.ID() + "=15984", "--engine", "classic", "--yes"}
 	killedAt(40, loseReply, request.moves).run(t, args...)
@@ -62,7 +62,7 @@ func TestRebalanceResumesAfterAKill(t *testing.T) {
 
 func TestClosedOutputDoesNoHarm(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	data := x.Fill(slotsOfA.Head(50), 5)
 	reader, writer, err := os.Pipe()
 	must(t, err)

@@ -27,7 +27,7 @@ func filesIn(t *testing.T, dir string) map[string]string {
 
 func TestBackupIsWholeOrAbsent(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	x.Fill(slot.Span(0, 399), 3)
 	x.a.Do("CONFIG", "SET", "repl-diskless-sync", "no")
 	x.b.Do("CONFIG", "SET", "repl-diskless-sync", "yes")
@@ -54,7 +54,7 @@ func TestBackupIsWholeOrAbsent(t *testing.T) {
 
 func TestImport(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	source := testbed.Start(t, testbed.Config{Standalone: true})
 	data := testbed.Strings{Prefix: "with\x00nul\xff", Count: 3000, Size: 20}
 	var commands [][]any

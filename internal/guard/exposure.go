@@ -14,7 +14,7 @@ func Exposed(snap *topology.Snapshot, to *topology.Node, slots slot.Set) slot.Se
 	if to.Dialect != topology.RedisAtomic || len(snap.ReplicasOf(to.ID)) == 0 {
 		return slot.Set{}
 	}
-	return slots.Intersect(to.JobSlots)
+	return slots.Intersect(to.JobSlots())
 }
 
 // Exposure explains the slots that are Exposed.

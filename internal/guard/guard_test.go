@@ -3,6 +3,8 @@ package guard
 import (
 	"testing"
 
+	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/property"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
@@ -24,6 +26,49 @@ func TestPayloadVersions(t *testing.T) {
 	} {
 		if err := RequireCompatible(test.from, test.to); (err == nil) != test.fits {
 			t.Errorf("version %d to %s %d: %v", test.from.PayloadVersion, test.to.Server.Flavor, test.to.PayloadVersion, err)
+		}
+	}
+}
+
+func TestKeyLimitIsTheTightestOfThree(t *testing.T) {
+	for _, test := range []struct {
+		settings topology.Settings
+		want     SizeLimit
+	}{
+		{nil, SizeLimit{240 << 20, topology.NodeTimeout}},
+		{topology.Settings{topology.NodeTimeout: "60000"}, SizeLimit{512 << 20, topology.MaxBulkLen}},
+		{topology.Settings{topology.MaxBulkLen: "2000", topology.QueryBufferLimit: "1000"}, SizeLimit{1000, topology.QueryBufferLimit}},
+	} {
+		snap := property.Snapshot(slot.All())
+		snap.Nodes[0].Settings = test.settings
+		if got := KeyLimit(snap, snap.Nodes[0]); got != test.want {
+			t.Errorf("%v: got %v, want %v", test.settings, got, test.want)
+		}
+	}
+}
+
+func TestOnlyFaultsThatTouchAMoveBlockIt(t *testing.T) {
+	snap := property.Shards(nil)
+	move := plan.Plan{Moves: []plan.Move{{From: property.ID(0), To: property.ID(1), Slots: slot.Of(1)}}}
+	for _, test := range []struct {
+		code   health.Code
+		node   int
+		slots  slot.Set
+		blocks bool
+	}{
+		{health.NodeDown, 1, slot.Set{}, true},
+		{health.NodeDown, 2, slot.Set{}, false},
+		{health.ReplicaLinkDown, 3, slot.Set{}, true},
+		{health.ReplicaLinkDown, 5, slot.Set{}, false},
+		{health.OpenSlot, 0, slot.Of(50), true},
+		{health.OpenSlot, 2, slot.Of(500), false},
+		{health.StrandedKeys, 2, slot.Of(1), true},
+		{health.StrandedKeys, 2, slot.Of(2), false},
+		{health.NoReplica, 0, slot.Set{}, false},
+	} {
+		finding := health.New(test.code, []topology.NodeID{property.ID(test.node)}, test.slots, "", "")
+		if blocks := len(Blockers(snap, health.Findings{finding}, move)) > 0; blocks != test.blocks {
+			t.Errorf("%s on node %d in %q: blocks is %v", test.code, test.node, test.slots, blocks)
 		}
 	}
 }

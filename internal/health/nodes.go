@@ -77,8 +77,8 @@ func (e *examiner) unseenPeers() {
 		})
 		if len(blind) > 0 {
 			e.report(PeerUnseen, append(one(n), blind...), slot.Set{},
-				fmt.Sprintf("%s is alive, but out of sight of %s", n, text.List(blind)),
-				fmt.Sprintf("open its cluster bus port, %d, to the other nodes, then: %s", n.Bus, runFix))
+				fmt.Sprintf("%s (cluster bus port %d) is alive, but out of sight of %s", n, n.Bus, text.List(blind)),
+				"open the cluster bus port to the other nodes, then: "+runFix)
 		}
 	}
 }
@@ -97,7 +97,7 @@ func (e *examiner) replicaLinks() {
 		if n.IsReplica() && !n.InSync() && n.Allowed(topology.CheckVitals) {
 			e.report(ReplicaLinkDown, one(n), slot.Set{},
 				fmt.Sprintf("replica %s has no working link to its primary %s", n, e.Name(n.Primary)),
-				"a first sync takes a while: ctl check ADDR --wait 5m; otherwise read the replica's log, and check its masterauth")
+				"read the replica's log and check its masterauth, or if this is a first sync, wait for it: ctl check ADDR --wait 5m")
 		}
 	}
 }

@@ -23,7 +23,7 @@ type doubt struct {
 // that was only frozen stores them too when it wakes. If a client deletes one on the source
 // meanwhile, that stale copy would bring it back. So this waits for the target, and removes each
 // copy that is exactly the value of a key that has since been deleted.
-func (c *classic) resolveDoubts(db topology.DB, doubts []doubt) error {
+func (c *courier) resolveDoubts(db topology.DB, doubts []doubt) error {
 	src := c.src.DB(db)
 	for i, d := range doubts {
 		// Without the right to EVAL, the values are from a moment later.
@@ -57,7 +57,7 @@ func (c *classic) resolveDoubts(db topology.DB, doubts []doubt) error {
 	return nil
 }
 
-func (c *classic) resolveDoubt(db topology.DB, d doubt) error {
+func (c *courier) resolveDoubt(db topology.DB, d doubt) error {
 	for _, key := range d.keys {
 		if d.kept != nil && !d.kept[key.Name].Exists() {
 			continue // it moved before the cut
@@ -81,7 +81,7 @@ func (c *classic) resolveDoubt(db topology.DB, d doubt) error {
 }
 
 // awaitTarget returns once a frozen target answers, or the cluster has given up on it.
-func (c *classic) awaitTarget() error {
+func (c *courier) awaitTarget() error {
 	for start := time.Now(); ; { // each turn takes a timeout
 		err := c.readTarget(c.steady)
 		if err == nil {
@@ -97,7 +97,7 @@ func (c *classic) awaitTarget() error {
 	}
 }
 
-func (c *classic) removeStale(db topology.DB, key node.Key, stale node.Value) error {
+func (c *courier) removeStale(db topology.DB, key node.Key, stale node.Value) error {
 	err := c.dst.DB(db).DeleteIf(c.steady, node.AsImporter, []node.Key{key}, func(values []node.Value) ([]node.Key, error) {
 		if !values[0].Same(stale) {
 			return nil, nil // absent, or a client has written it again

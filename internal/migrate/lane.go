@@ -2,10 +2,8 @@ package migrate
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/plan"
@@ -19,7 +17,7 @@ import (
 // A lane's context says when to start nothing new. Its requests use steady, which never ends,
 // because a request given up half-way has an unknown outcome.
 type lane struct {
-	*run
+	*shared
 	steady       context.Context
 	snap         *topology.Snapshot
 	slots        slot.Set
@@ -31,11 +29,11 @@ type lane struct {
 	targetRead     time.Time
 }
 
-func (r *run) newLane(ctx context.Context, snap *topology.Snapshot, m plan.Move, reservations map[topology.NodeID]*reservation) *lane {
+func (s *shared) newLane(ctx context.Context, snap *topology.Snapshot, m plan.Move, reservations map[topology.NodeID]*reservation) *lane {
 	from, to := snap.Node(m.From), snap.Node(m.To)
 	return &lane{
-		run: r, steady: context.WithoutCancel(ctx), snap: snap, slots: m.Slots, reservations: reservations,
-		from: from, to: to, src: r.Cluster.To(from), dst: r.Cluster.To(to),
+		shared: s, steady: context.WithoutCancel(ctx), snap: snap, slots: m.Slots, reservations: reservations,
+		from: from, to: to, src: s.Cluster.To(from), dst: s.Cluster.To(to),
 	}
 }
 
@@ -55,26 +53,18 @@ func (l *lane) readEnd(ctx context.Context, n *topology.Node) (node.Status, erro
 	if !me.IsPrimary() {
 		return status, passingf("%s is no longer a primary", n)
 	}
-	ours := l.Snapshot.Open().Union(l.snap.Open().Intersect(l.scope), l.tracker.openSlots())
+	ours := l.start.Open().Union(l.snap.Open().Intersect(l.scope), l.tracker.openSlots())
 	if n == l.to {
 		ours = ours.Union(l.scope) // other lanes open and close slots here between any two looks
 	}
 	if foreign := me.Marked().Minus(ours); !foreign.Empty() {
-		return status, failure.Incomplete.Errorf("%w: it has opened %s on %s", errOtherTool, foreign.Phrase(), n).Next(adviceOtherTool)
+		return status, interference("it has opened %s on %s", foreign.Phrase(), n)
 	}
 	before := l.baseline(n)
 	if changed := me.Slots.Minus(before).Union(before.Minus(me.Slots)).Minus(l.scope).Minus(l.jobSlots()); !changed.Empty() {
-		return status, failure.Incomplete.Errorf("%w: %s changed owner on %s", errOtherTool, changed.Phrase(), n).Next(adviceOtherTool)
+		return status, interference("%s changed owner on %s", changed.Phrase(), n)
 	}
 	return status, nil
-}
-
-// jobSlots is the slots that were already moving atomically when the plan was made.
-func (r *run) jobSlots() (slots slot.Set) {
-	for _, job := range r.Snapshot.Jobs() {
-		slots = slots.Union(job.Slots)
-	}
-	return slots
 }
 
 func (l *lane) readSource(ctx context.Context) (err error) {
@@ -90,7 +80,7 @@ func (l *lane) readTarget(ctx context.Context) (err error) {
 	if l.tracker.result().Keys == 0 {
 		return nil // nothing that it evicts can be ctl's doing yet
 	}
-	return guard.RequireNoEviction(l.Snapshot.Node(l.to.ID), l.target.Memory)
+	return guard.RequireNoEviction(l.start.Node(l.to.ID), l.target.Memory)
 }
 
 // readEnds reads both ends, and waits for their replicas to have everything written so far. That
@@ -110,56 +100,6 @@ func (l *lane) readEnds(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// awaitReplicas waits until each of a primary's replicas is ready, or could no longer be elected.
-func (l *lane) awaitReplicas(ctx context.Context, primary *topology.Node, otherwise string, ready func(node.Status) bool) error {
-	for _, replica := range l.snap.ReplicasOf(primary.ID) {
-		if !replica.InSync() {
-			continue
-		}
-		frozen := false
-		err := wait.Poll(ctx, l.patience, func() error {
-			status, err := l.status(ctx, replica)
-			if err == nil && (ready(status) || !status.Replication.LinkUp || status.View.Me().Primary != primary.ID) {
-				return nil
-			}
-			if err != nil && !node.IsTimeout(err) {
-				return nil
-			}
-			if frozen = err != nil && l.hasGivenUpOn(ctx, primary, replica); frozen {
-				return nil
-			}
-			err = passingf("replica %s %s", replica, otherwise)
-			l.Events.Waiting(err.Error())
-			return err
-		})
-		if frozen {
-			return passingf("replica %s has failed", replica) // the next round leaves it out
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// hasGivenUpOn reports whether the primary counts a silent replica as failed.
-func (l *lane) hasGivenUpOn(ctx context.Context, primary, replica *topology.Node) bool {
-	status, err := l.status(ctx, primary)
-	return err != nil || !status.View.Knows(replica.ID) || status.View.Member(replica.ID).Failing()
-}
-
-// confirmOwnership waits for the target's replicas to know of its new slots, since one promoted
-// without that knowledge would leave them with no owner.
-func (l *lane) confirmOwnership(slots slot.Set) error {
-	err := l.awaitReplicas(l.steady, l.to, "has not learned of its new slots", func(replica node.Status) bool {
-		return slots.Minus(replica.View.SlotsOf(l.to.ID)).Empty()
-	})
-	if err != nil {
-		return fmt.Errorf("handing over %s: %w", slots.Phrase(), err)
 	}
 	return nil
 }

@@ -6,8 +6,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/ctl/ctl/internal/rescue"
-	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
 
@@ -36,29 +34,4 @@ type Options struct {
 // source answers nobody meanwhile, so by default it gives up before its peers would suspect it.
 func (o Options) stallBudget(snap *topology.Snapshot) time.Duration {
 	return cmp.Or(o.Timeout, snap.NodeTimeout()*3/4)
-}
-
-// Progress is how far a run has come. The totals of keys and bytes are estimates.
-type Progress struct {
-	Slots, TotalSlots int
-	Keys, TotalKeys   int64
-	Bytes, TotalBytes int64
-	Open              slot.Set
-}
-
-// Events hears from a run, from any goroutine.
-type Events interface {
-	Progress(Progress)
-	// Notice is something that happened and that the operator should know.
-	Notice(message string)
-	// Waiting is what holds the run up at the moment. It repeats while that lasts.
-	Waiting(what string)
-}
-
-// Result is what a run did, whether or not it finished.
-type Result struct {
-	Done, Open, Left slot.Set
-	Keys, Bytes      int64
-	Took             time.Duration
-	Rescued          []rescue.File
 }

@@ -2,20 +2,14 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/pace"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
-
-func (r *run) markPacer() *pace.Pacer {
-	return &pace.Pacer{Target: r.MaxStall, Floor: fewestMarks, Ceiling: mostWindowSlots}
-}
 
 // informImporters tells nodes who owns the slots that they import. Redis ignores gossip about
 // those, so after a source's failover its target credits the old primary, and stops serving
@@ -25,7 +19,7 @@ func (r *run) informImporters(ctx context.Context, snap *topology.Snapshot, slot
 		importing := slot.KeysOf(importer.Importing).Intersect(slots).Minus(importer.Slots)
 		for _, owner := range snap.LivePrimaries() {
 			missed := importing.Intersect(owner.Slots).Minus(importer.View.SlotsOf(owner.ID))
-			if err := r.setSlots(context.WithoutCancel(ctx), r.markPacer(), importer, missed, node.OwnedBy, owner.ID); err != nil {
+			if err := r.newMarker(ctx, 0).set(importer, missed, node.OwnedBy, owner.ID); err != nil {
 				return err
 			}
 		}
@@ -43,7 +37,7 @@ func (r *run) settleOwners(ctx context.Context, snap *topology.Snapshot, repairs
 		if err := r.Cluster.To(loser).DelSlots(steady, m.Slots); err != nil {
 			return err
 		}
-		if err := r.setSlots(steady, r.markPacer(), loser, m.Slots, node.OwnedBy, m.To); err != nil {
+		if err := r.newMarker(ctx, 0).set(loser, m.Slots, node.OwnedBy, m.To); err != nil {
 			return err
 		}
 		owners = append(owners, m.To)
@@ -76,7 +70,7 @@ func (r *run) adopt(ctx context.Context, n *topology.Node, slots slot.Set) error
 	}
 	// SETSLOT also ends a mark, on replicas too, but takes one slot at a time.
 	marked := slots.Intersect(n.Marked())
-	if err := r.setSlots(ctx, r.markPacer(), n, marked, node.OwnedBy, n.ID); err != nil {
+	if err := r.newMarker(ctx, 0).set(n, marked, node.OwnedBy, n.ID); err != nil {
 		return err
 	}
 	if err := conn.DelSlots(ctx, slots.Minus(marked).Intersect(credited)); err != nil {
@@ -103,81 +97,9 @@ func (r *run) unmark(ctx context.Context, snap *topology.Snapshot, holdings []pl
 				return passingf("%s has new keys in %s", n, slot.KeysOf(counts).Phrase())
 			}
 		}
-		if err := r.setSlots(steady, r.markPacer(), n, h.Slots, node.Stable, ""); err != nil {
+		if err := r.newMarker(ctx, 0).set(n, h.Slots, node.Stable, ""); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// gather takes one gathering at a time, since two nodes that send each other keys block each other.
-func (r *run) gather(ctx context.Context, snap *topology.Snapshot, gatherings []plan.Gathering) error {
-	for _, g := range gatherings {
-		if err := r.barrier(ctx, snap, []topology.NodeID{g.From, g.To, g.Owner}); err != nil {
-			return err
-		}
-		leftovers := r.leftoversIn(snap, g)
-		if !leftovers.Empty() {
-			g.Slots = leftovers // the next round finds any others
-		}
-		c := newClassic(r.newLane(ctx, snap, g.Move, map[topology.NodeID]*reservation{g.To: {}}), node.AsImporter)
-		c.discards = !leftovers.Empty()
-		if err := c.gather(ctx, snap.Node(g.Owner)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// leftoversIn is the slots that this run has taken from the holder's shard. Their target has every
-// live key, so the holder's are copies that a failover kept it from deleting, and sending them
-// on would bring back keys that clients have deleted since.
-func (r *run) leftoversIn(snap *topology.Snapshot, g plan.Gathering) slot.Set {
-	if g.Owner != g.To || r.origin(snap.Node(g.To)).ID != g.To {
-		return slot.Set{} // after a failover of its own, the target may lack some
-	}
-	return g.Slots.Intersect(r.baseline(snap.Node(g.From))).Minus(r.Repair)
-}
-
-// gather sends keys from a node that does not own their slots. It has to import a slot before it
-// will show the keys or send them, and is unmarked again once it is empty.
-func (c *classic) gather(ctx context.Context, owner *topology.Node) error {
-	c.owner = owner
-	c.tracker.open(c.slots)
-	if err := c.setSlots(c.from, c.slots, node.Importing, owner.ID); err != nil {
-		return err
-	}
-	return c.eachWindow(ctx, func(w *window) error {
-		// An owner that is marked as migrating would send its own keys away again.
-		returning := w.slots.Intersect(slot.KeysOf(c.to.Migrating))
-		var err error
-		if owner != c.to {
-			err = c.open(w.slots, owner)
-		} else {
-			err = c.setSlots(owner, returning, node.Stable, "")
-		}
-		if err == nil {
-			err = c.drain(ctx, w, c.requireImporting)
-		}
-		if err != nil {
-			if owner == c.to { // keep the keys that are still here readable
-				err = errors.Join(err, c.setSlots(owner, returning.Filter(func(s slot.Slot) bool { return owner.Migrating[s] == c.from.ID }), node.Migrating, c.from.ID))
-			}
-			return err
-		}
-		if err := c.setSlots(c.from, w.slots, node.Stable, ""); err != nil {
-			return err
-		}
-		if owner == c.to {
-			c.tracker.finish(w.slots)
-		}
-		return nil
-	})
-}
-
-func (c *classic) requireImporting(slots slot.Set) error {
-	if unmarked := slots.Minus(slot.KeysOf(c.source.View.Me().Importing)); !unmarked.Empty() {
-		return passingf("%s is no longer importing %s, and may be hiding keys", c.from, unmarked.Phrase())
 	}
 	return nil
 }

@@ -9,62 +9,63 @@ import (
 	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/usage"
 	"github.com/ctl/ctl/internal/wait"
 )
 
-var errOtherTool = errors.New("another tool is moving slots")
-
-const adviceOtherTool = "let it finish or stop it, then: ctl check ADDR"
-
-// passing is an error that reading the cluster again may explain or outlast.
-type passing struct{ error }
-
-func (p passing) Unwrap() error { return p.error }
-
-func passingf(format string, args ...any) error { return passing{fmt.Errorf(format, args...)} }
-
-func isPassing(err error) bool {
-	_, marked := errors.AsType[passing](err)
-	return marked || node.IsPassing(err)
-}
-
-// run is one execution of a plan. It keeps no record of progress that matters: the cluster is the
-// record, and each round reads from it what is left to do.
-type run struct {
+// shared is the part of a run that its lanes use too, all at once.
+type shared struct {
 	Mover
-	*Prepared
+	course
 	admin    admin.Admin
 	patience time.Duration // how long to go without progress before giving up
-	scope    slot.Set
+	survey   usage.Survey
 	tracker  *tracker
 	rates    rates
 	rescue   *rescue.Writer
 	engines  *engineChoice
+}
 
+// run is one execution of a plan, in rounds that each read from the cluster what is left to do.
+type run struct {
+	*shared
 	warned      []topology.NodeID
 	strange     slot.Set // slots in a state that gossip may yet explain, and since when
 	strangeFrom time.Time
 }
 
+func (m Mover) newRun(p *Prepared) *run {
+	const electionAndSlack = 10 * time.Second
+	return &run{shared: &shared{
+		Mover:  m,
+		course: course{Plan: p.Plan, start: p.Snapshot, scope: p.Scope(), repair: p.repair},
+		// Each wait is brief, because the next round may find that the question has changed.
+		admin:    admin.Admin{Cluster: m.Cluster, Wait: 2 * time.Second, Waiting: m.Events.Waiting},
+		patience: 2*p.Snapshot.NodeTimeout() + electionAndSlack,
+		survey:   p.survey,
+		tracker:  newTracker(m.Events, p),
+		rates:    newRates(m.Options),
+		rescue:   &rescue.Writer{Dir: m.RescueDir, Notice: m.Events.Notice},
+		engines:  newEngineChoice(p.Routes),
+	}}
+}
+
 // Run carries out a prepared plan, and succeeds only once every node that answers shows the result.
 // When ctx ends, it finishes the slots that it has opened and returns the cause.
 func (m Mover) Run(ctx context.Context, p *Prepared) (Result, error) {
-	const electionAndSlack = 10 * time.Second
-	r := &run{Mover: m, Prepared: p, scope: p.Scope(), patience: 2*p.Snapshot.NodeTimeout() + electionAndSlack}
-	// Each wait is brief, because the next round may find that the question has changed.
-	r.admin = admin.Admin{Cluster: m.Cluster, Wait: 2 * time.Second, Waiting: m.Events.Waiting}
-	r.tracker, r.rates, r.engines = newTracker(m.Events, p), newRates(m.Options), newEngineChoice(p.Routes)
-	r.rescue = &rescue.Writer{Dir: m.RescueDir, Notice: m.Events.Notice}
-	start := time.Now()
-
-	steady := context.WithoutCancel(ctx)
-	err := r.pursue(ctx, r.scope, true)
+	const freshFor = time.Second
+	r, first := m.newRun(p), p.Snapshot
+	if time.Since(p.taken) > freshFor {
+		first = nil
+	}
+	start, steady := time.Now(), context.WithoutCancel(ctx)
+	err := r.pursue(ctx, first, r.round)
 	if open := r.tracker.openSlots(); ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) && !open.Empty() {
-		if closing := r.pursue(steady, open, false); closing != nil {
+		closeOpen := func(ctx context.Context, snap *topology.Snapshot) (bool, error) { return r.makeWhole(ctx, snap, open) }
+		if closing := r.pursue(steady, nil, closeOpen); closing != nil {
 			err = fmt.Errorf("%w, and then: %w", err, closing)
 		}
 	}
@@ -79,13 +80,8 @@ func (m Mover) Run(ctx context.Context, p *Prepared) (Result, error) {
 	return result, err
 }
 
-// pursue works in rounds until the slots are whole and, if toGoal, where the plan wants them.
-func (r *run) pursue(ctx context.Context, slots slot.Set, toGoal bool) error {
-	const freshFor = time.Second
-	snap := r.Snapshot
-	if time.Since(r.taken) > freshFor || !toGoal {
-		snap = nil
-	}
+// pursue repeats a round, each time with a new snapshot, until it is done. snap may be nil.
+func (r *run) pursue(ctx context.Context, snap *topology.Snapshot, round func(context.Context, *topology.Snapshot) (done bool, err error)) error {
 	lastProgress, progress := time.Now(), r.tracker.mark()
 	for ; ; snap = nil {
 		var done bool
@@ -96,7 +92,7 @@ func (r *run) pursue(ctx context.Context, slots slot.Set, toGoal bool) error {
 			}
 		}
 		if err == nil {
-			done, err = r.round(ctx, snap, slots, toGoal)
+			done, err = round(ctx, snap)
 		}
 		if now := r.tracker.mark(); now != progress {
 			lastProgress, progress = time.Now(), now
@@ -132,21 +128,11 @@ func (r *run) describe(ctx context.Context, result *Result) {
 	}
 	result.Open = result.Open.Union(snap.Open().Intersect(r.scope))
 	var done []slot.Set
+	result.Primaries = map[topology.NodeID]topology.NodeID{}
 	for _, share := range r.Nodes {
 		if n := r.shardOf(snap, share.ID); n != nil {
-			done = append(done, share.After.Intersect(n.Slots))
+			done, result.Primaries[share.ID] = append(done, share.After.Intersect(n.Slots)), n.ID
 		}
 	}
 	result.Done = slot.Set{}.Union(done...).Intersect(r.scope).Minus(result.Open)
-}
-
-// shardOf is the live primary that stands for one of the plan's primaries now, or nil.
-func (r *run) shardOf(snap *topology.Snapshot, id topology.NodeID) *topology.Node {
-	var best *topology.Node
-	for _, member := range append([]topology.NodeID{id}, topology.IDs(r.Snapshot.ReplicasOf(id))...) {
-		if n := snap.Node(member); n != nil && n.Live() && n.IsPrimary() && (best == nil || n.Epoch > best.Epoch) {
-			best = n
-		}
-	}
-	return best
 }

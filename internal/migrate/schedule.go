@@ -2,12 +2,14 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ctl/ctl/internal/admin"
+	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/topology"
 )
@@ -90,4 +92,32 @@ func (r *run) barrier(ctx context.Context, snap *topology.Snapshot, ends []topol
 		return nil
 	}
 	return r.agree(ctx, agreement, serving)
+}
+
+// advance runs one wave of the moves, on one engine.
+func (r *run) advance(ctx context.Context, snap *topology.Snapshot, moves []plan.Move) error {
+	wave := nextWave(moves)
+	var atomic []plan.Move
+	for _, move := range wave {
+		from, to := snap.Node(move.From), snap.Node(move.To)
+		// Servers refuse a job while either end has any slot open.
+		if r.engines.isAtomic(move) && from.Dialect == to.Dialect && from.Marked().Empty() && to.Marked().Empty() {
+			atomic = append(atomic, move)
+		}
+	}
+	if len(atomic) == 0 {
+		return r.runWave(ctx, snap, wave, (*lane).moveClassic, sharedTarget)
+	}
+	if snap.Node(atomic[0].To).Dialect == topology.RedisAtomic {
+		return r.runWave(ctx, snap, atomic, (*lane).moveAtomic, 1) // Redis runs one job on a node
+	}
+	return r.runWave(ctx, snap, atomic, (*lane).moveAtomic, sharedTarget)
+}
+
+func (r *run) agree(ctx context.Context, agreement topology.Agreement, pending func(*topology.Snapshot) error) error {
+	err := r.admin.Agree(ctx, agreement, pending)
+	if err != nil && ctx.Err() == nil {
+		return passing{failure.Incomplete.Wrap(errors.Unwrap(err))}
+	}
+	return err
 }

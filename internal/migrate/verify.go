@@ -31,7 +31,7 @@ func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, e
 	}
 	for _, share := range r.Nodes {
 		if n := r.shardOf(snap, share.ID); n != nil && share.After.Overlaps(r.scope) && r.tracker.result().Keys > 0 {
-			if err := cmp.Or(guard.RequireNoEviction(r.Snapshot.Node(n.ID), n.Memory), r.requireNoCrashLoss(snap, share, n)); err != nil {
+			if err := cmp.Or(guard.RequireNoEviction(r.start.Node(n.ID), n.Memory), r.requireNoCrashLoss(snap, share, n)); err != nil {
 				return false, err
 			}
 		}
@@ -42,8 +42,8 @@ func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, e
 // requireNoCrashLoss counts the keys of a target that died during the move. Counts alone cannot
 // tell a lost key from one that a client has deleted, so they are not compared otherwise.
 func (r *run) requireNoCrashLoss(snap *topology.Snapshot, share plan.Share, now *topology.Node) error {
-	before, original := r.Snapshot.Node(share.ID), snap.Node(share.ID)
-	trimmed := now.ID != share.ID && r.sentClassically(guard.Exposed(r.Snapshot, before, share.After.Minus(share.Before)))
+	before, original := r.start.Node(share.ID), snap.Node(share.ID)
+	trimmed := now.ID != share.ID && r.sentClassically(guard.Exposed(r.start, before, share.After.Minus(share.Before)))
 	if original != nil && original.Live() && original.RunID == before.RunID && !trimmed {
 		return nil
 	}

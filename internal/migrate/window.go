@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	fewestMarks     = 64 // in one round trip, as each costs a rewrite of nodes.conf on every node
 	mostWindowSlots = 256
 	mostWindowBytes = 32 << 20
 )
@@ -34,7 +33,7 @@ type window struct {
 }
 
 // eachWindow cuts the lane's slots into windows, and has move deal with each once the guards allow.
-func (c *classic) eachWindow(ctx context.Context, move func(*window) error) error {
+func (c *courier) eachWindow(ctx context.Context, move func(*window) error) error {
 	for left := c.slots; !left.Empty(); {
 		if err := context.Cause(ctx); err != nil {
 			return err
@@ -64,7 +63,7 @@ func (c *classic) eachWindow(ctx context.Context, move func(*window) error) erro
 
 // nextWindow measures the keys before their slots open, so that a key too big to move, or a
 // target with no room, stops the run with nothing open.
-func (c *classic) nextWindow(left slot.Set) (*window, error) {
+func (c *courier) nextWindow(left slot.Set) (*window, error) {
 	const shareOfASecond = 4
 	mostKeys, mostBytes := c.rates.within(time.Second/shareOfASecond, c.windows.Size(), mostWindowBytes)
 	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(guard.FullWhenOpening)/(2*sharedTarget))
@@ -115,7 +114,7 @@ func (c *classic) nextWindow(left slot.Set) (*window, error) {
 }
 
 // read lists and measures what the source holds in the slots now, in each of its databases.
-func (c *classic) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel, error) {
+func (c *courier) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel, error) {
 	// Each key's own size matters unless even the source's whole data could neither overfill the
 	// target nor be too big a key.
 	c.reader.Average = 0
@@ -142,7 +141,7 @@ func (c *classic) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel
 	return parcels, nil
 }
 
-func (c *classic) oversizedIn(parcels []parcel) (found []guard.Oversized) {
+func (c *courier) oversizedIn(parcels []parcel) (found []guard.Oversized) {
 	for _, p := range parcels {
 		for _, k := range p.keys {
 			if k.Bytes > c.largest.Bytes {

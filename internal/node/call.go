@@ -81,20 +81,3 @@ func (c *Conn) Configure(ctx context.Context, name topology.Setting, value strin
 	}
 	return true, nil
 }
-
-// Libraries lists the node's function libraries with a digest of each. A server without functions has none.
-func (c *Conn) Libraries(ctx context.Context) (map[string]string, error) {
-	reply := c.do(ctx, "FUNCTION", "LIST", "WITHCODE")
-	if reply.Err() != nil && !IsUnsupported(reply.Err()) {
-		return nil, reply.Err()
-	}
-	return readLibraries(reply), nil
-}
-
-// Cause is what went wrong in a request, without the node's address.
-func Cause(err error) string {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return strings.Replace(err.Error(), e.Addr.String()+": ", "", 1)
-	}
-	return err.Error()
-}

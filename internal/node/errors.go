@@ -147,3 +147,17 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 		return fault(topology.Down, "is unreachable (%s)", cause)
 	}
 }
+
+// Cause is what went wrong in a request, without the node's address.
+func Cause(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return strings.Replace(err.Error(), e.Addr.String()+": ", "", 1)
+	}
+	return err.Error()
+}
+
+type replyError string
+
+func (e replyError) Error() string { return string(e) }
+
+func (replyError) RedisError() {}

@@ -51,12 +51,3 @@ func (c *Conn) Failover(ctx context.Context) error { return c.do(ctx, "CLUSTER",
 func (c *Conn) Takeover(ctx context.Context) error {
 	return c.do(ctx, "CLUSTER", "FAILOVER", "TAKEOVER").Err()
 }
-
-// CopyLibrariesFrom gives the node the function libraries of another.
-func (c *Conn) CopyLibrariesFrom(ctx context.Context, source *Conn) error {
-	payload, err := source.do(ctx, "FUNCTION", "DUMP").Text()
-	if err != nil {
-		return err
-	}
-	return c.do(ctx, "FUNCTION", "RESTORE", payload, "REPLACE").Err()
-}

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -84,12 +83,6 @@ func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) {
 // errLoading stands in for the reply that most commands give while a server loads. Those of Observe do not.
 const errLoading = replyError("LOADING the dataset")
 
-type replyError string
-
-func (e replyError) Error() string { return string(e) }
-
-func (replyError) RedisError() {}
-
 func noteDenied(n *topology.Node, check topology.Check, err error) {
 	if err != nil {
 		n.Denied = append(n.Denied, check)
@@ -114,12 +107,13 @@ func readSettings(replies []*redis.Cmd) topology.Settings {
 func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 	replies, err := c.send(ctx, []command{
 		{"FUNCTION", "LIST", "WITHCODE"}, {"FUNCTION", "DUMP"},
-		{"COMMAND", "INFO", "cluster|migration", "cluster|migrateslots"},
+		{"COMMAND", "INFO", "cluster|migration", "cluster|migrateslots"}, {"INFO", "commandstats"},
 	})
 	if err != nil {
 		return err
 	}
-	list, dump, offered := replies[0], replies[1], replies[2]
+	list, dump, offered, calls := replies[0], replies[1], replies[2], parseInfo(replies[3])
+	n.NeverAsked = len(calls) > 0 && calls.part("cmdstat_asking", "calls")+calls.part("cmdstat_restore-asking", "calls") == 0
 	switch {
 	case list.Err() == nil:
 		n.Libraries, n.PayloadVersion = readLibraries(list), payloadVersion(str(dump.Val()))
@@ -139,18 +133,11 @@ func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 		return nil
 	}
 	for _, job := range jobs {
-		if n.JobSlots = n.JobSlots.Union(job.Slots); job.Active() {
+		if job.Active() {
 			n.Jobs = append(n.Jobs, job)
+		} else {
+			n.PastJobs = append(n.PastJobs, job)
 		}
 	}
 	return err
-}
-
-func readLibraries(reply *redis.Cmd) map[string]string {
-	libraries := map[string]string{}
-	for _, entry := range array(reply.Val()) {
-		library := fields(entry)
-		libraries[str(library["library_name"])] = fmt.Sprintf("%x", sha256.Sum256([]byte(str(library["library_code"]))))
-	}
-	return libraries
 }

@@ -18,6 +18,7 @@ type Holding struct {
 type Gathering struct {
 	Move
 	Owner topology.NodeID // differs from To while the slots are half-moved
+	Stale bool            // the keys are Leftovers, to be saved and deleted instead of sent
 }
 
 // Repairs brings slots back to one owner that holds all their keys. The parts run in this order.
@@ -42,6 +43,8 @@ type RepairOptions struct {
 	Abandoned []topology.NodeID
 	// Backwards is the half-moved slots that their target cannot take, and that return to their owner.
 	Backwards slot.Set
+	// Leftovers adds to the ones that the snapshot shows.
+	Leftovers Layout
 	// Goal, where it has an uncovered slot that holds no key, says who gets it.
 	Goal Layout
 }
@@ -76,7 +79,7 @@ func (r Repairs) After(snap *topology.Snapshot) Layout {
 // Repair decides what to do about each slot in scope that is open, uncovered or doubly owned,
 // or has keys on a node other than its owner.
 func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repairs {
-	r := repairer{snap: snap, RepairOptions: options, primaries: snap.LivePrimaries()}
+	r := repairer{snap: snap, RepairOptions: options, primaries: snap.LivePrimaries(), shown: Leftovers(snap)}
 	r.orphans = snap.Where(func(n *topology.Node) bool {
 		return !n.Live() && n.IsReplica() && snap.Node(n.Primary) == nil && !slices.Contains(options.Abandoned, n.ID)
 	})
@@ -95,7 +98,7 @@ func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repa
 
 	out := Repairs{Disown: moves(r.disown), Adopt: holdings(r.adopt), Unmark: holdings(r.unmark), Finish: moves(r.finish), Blocked: holdings(r.blocked)}
 	for key, slots := range r.gather.each() {
-		out.Gather = append(out.Gather, Gathering{Move{key.from, key.to, slots}, key.owner})
+		out.Gather = append(out.Gather, Gathering{Move{key.from, key.to, slots}, key.owner, key.stale})
 	}
 	out.Adopt = append(out.Adopt, r.placeEmpty(out.After(snap))...)
 	return out
@@ -113,7 +116,10 @@ func troubled(snap *topology.Snapshot) slot.Set {
 	return slot.All().Filter(func(s slot.Slot) bool { return claims[s] != 1 }).Union(sets...)
 }
 
-type route struct{ from, to, owner topology.NodeID }
+type route struct {
+	from, to, owner topology.NodeID
+	stale           bool
+}
 
 type repairer struct {
 	RepairOptions
@@ -122,6 +128,7 @@ type repairer struct {
 	// orphans are dead replicas of a forgotten primary: the sign that uncovered slots once had data.
 	orphans  []*topology.Node
 	inferred map[topology.NodeID]topology.NodeID
+	shown    Layout // the leftovers that the snapshot shows
 
 	disown, gather, finish grouping[route]
 	adopt, unmark, blocked grouping[topology.NodeID]
@@ -169,7 +176,7 @@ func (r *repairer) repairSlot(s slot.Slot) {
 		switch {
 		case home != owner && (n == home || n == owner):
 		case n != home && n.SlotKeys[s] > 0:
-			r.gather.add(route{n.ID, home.ID, owner.ID}, s)
+			r.gather.add(route{n.ID, home.ID, owner.ID, home == owner && r.isLeftover(s, n, owner)}, s)
 		case n == home && hasStrays: // its mark keeps the strays readable until they are gathered
 		case marked:
 			r.unmark.add(n.ID, s)
@@ -178,6 +185,10 @@ func (r *repairer) repairSlot(s slot.Slot) {
 	if home != owner {
 		r.finish.add(route{from: owner.ID, to: home.ID}, s)
 	}
+}
+
+func (r *repairer) isLeftover(s slot.Slot, holder, owner *topology.Node) bool {
+	return owner.Slots.Has(s) && owner.Migrating[s] == "" && (r.shown[holder.ID].Has(s) || r.Leftovers[holder.ID].Has(s))
 }
 
 // settleOwner finds the slot's one owner. It is nil if the slot is blocked, or has nothing in it.
@@ -259,7 +270,9 @@ func (r *repairer) destination(s slot.Slot, owner *topology.Node) *topology.Node
 			return nil
 		}
 	}
-	return cmp.Or(r.fullest(s, func(n *topology.Node) bool { return n.Importing[s] != "" && n.SlotKeys[s] > 0 }), owner)
+	return cmp.Or(r.fullest(s, func(n *topology.Node) bool {
+		return n.Importing[s] != "" && n.SlotKeys[s] > 0 && !r.isLeftover(s, n, owner)
+	}), owner)
 }
 
 func moves(g grouping[route]) (out []Move) {

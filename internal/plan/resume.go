@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
@@ -9,7 +12,8 @@ import (
 // Resume is where a planner starts after an interrupted run: the layout once the half-moved
 // slots and running jobs in scope are finished, and the half-moved slots.
 func Resume(snap *topology.Snapshot, scope slot.Set) (Layout, slot.Set, error) {
-	repairs := Repair(snap, snap.Open().Intersect(scope), RepairOptions{})
+	unfinished := snap.Open().Union(slices.Collect(maps.Values(Leftovers(snap)))...)
+	repairs := Repair(snap, unfinished.Intersect(scope), RepairOptions{})
 	if len(repairs.Blocked) > 0 {
 		b := repairs.Blocked[0]
 		return nil, slot.Set{}, failure.Refused.Errorf("%s, half-moved, cannot be finished without %s", b.Slots.Phrase(), snap.Name(b.Node)).

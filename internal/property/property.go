@@ -5,10 +5,13 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
@@ -29,6 +32,45 @@ func Primary(i int, slots slot.Set) *topology.Node {
 		ID: ID(i), Addr: topology.Addr{Host: fmt.Sprint("host", i), Port: 6379}, Flags: []topology.Flag{topology.FlagPrimary},
 		Epoch: topology.Epoch(i + 1), Slots: slots,
 	}}
+}
+
+// Replica is the i-th node, alone on its host and in sync with the node numbered primary.
+func Replica(i, primary int) *topology.Node {
+	n := Primary(i, slot.Set{})
+	n.Flags, n.Primary, n.Replication.LinkUp = []topology.Flag{topology.FlagReplica}, ID(primary), true
+	return n
+}
+
+// Shards is a healthy cluster with no views: primaries 0 to 2, and their replicas 3 to 5. arrange
+// may change the nodes first.
+func Shards(arrange func(n []*topology.Node)) *topology.Snapshot {
+	nodes := []*topology.Node{
+		Primary(0, slot.Span(0, 99)), Primary(1, slot.Span(100, 299)), Primary(2, slot.Span(300, slot.Count-1)),
+		Replica(3, 0), Replica(4, 1), Replica(5, 2),
+	}
+	if arrange != nil {
+		arrange(nodes)
+	}
+	return topology.NewSnapshot(nodes)
+}
+
+// Describe words a planner's answer for a table to compare: "failover 3 0", or the error.
+func Describe(steps []plan.Step, err error) string {
+	if err != nil {
+		return err.Error()
+	}
+	var parts []string
+	for _, s := range steps {
+		parts = append(parts, strings.Join(strings.Fields(fmt.Sprint(s.Action, " ", number(s.Node), " ", number(s.Peer), " ", s.Slots)), " "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func number(id topology.NodeID) string {
+	if i, err := strconv.ParseInt(id.Short(), 16, 0); err == nil {
+		return fmt.Sprint(i)
+	}
+	return ""
 }
 
 // Snapshot has a primary for each set, and no views or facts.

@@ -105,7 +105,8 @@ func (s *Server) Addr() string { return net.JoinHostPort(s.Host, strconv.Itoa(s.
 func (s *Server) Direct() string { return net.JoinHostPort(s.Host, strconv.Itoa(s.Port)) }
 
 func (s *Server) configuration() string {
-	lines := []string{"bind " + s.Host, `save ""`, "logfile log", "repl-diskless-sync-delay 0", fmt.Sprint("port ", s.Port)}
+	// Redis 7.0's protected mode would turn away every loopback address but 127.0.0.1.
+	lines := []string{"bind " + s.Host, "protected-mode no", `save ""`, "logfile log", "repl-diskless-sync-delay 0", fmt.Sprint("port ", s.Port)}
 	if s.TLS != nil {
 		lines = append(lines, "port 0", fmt.Sprint("tls-port ", s.Port), "tls-cluster yes", "tls-replication yes",
 			"tls-ca-cert-file "+s.TLS.CA, "tls-cert-file "+s.TLS.Cert, "tls-key-file "+s.TLS.Key)

@@ -17,7 +17,8 @@ type Facts struct {
 	PayloadVersion int               // of DUMP and MIGRATE; 0 if unknown
 	Dialect        Dialect
 	Jobs           []Job               // unfinished atomic migrations
-	JobSlots       slot.Set            // of every atomic migration that it remembers
+	PastJobs       []Job               // the finished ones that it remembers, newest first
+	NeverAsked     bool                // no MIGRATE or redirected client has put a key in a slot that it did not own
 	SlotKeys       map[slot.Slot]int64 // keys in each slot that has any, owned or not
 	Hidden         int64               // keys in slots that the node does not own and does not reveal
 

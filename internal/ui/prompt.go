@@ -11,8 +11,7 @@ import (
 	"github.com/ctl/ctl/internal/text"
 )
 
-// ErrNoAnswer is returned when standard input ends before an answer.
-var ErrNoAnswer = errors.New("standard input ended before an answer")
+var errNoAnswer = errors.New("standard input ended before an answer")
 
 // Interactive reports whether standard input is a terminal.
 func (u *UI) Interactive() bool {
@@ -48,7 +47,7 @@ func (u *UI) readLine() (string, error) {
 		u.write(&u.err, "\n")
 	}
 	if err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
-		return "", ErrNoAnswer
+		return "", errNoAnswer
 	}
 	return strings.TrimRight(string(line), "\r\n"), nil
 }

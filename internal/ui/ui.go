@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,8 +16,6 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 	"golang.org/x/term"
 
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/text"
 )
 
@@ -75,38 +71,6 @@ func New(streams Streams, getenv func(string) string) *UI {
 	u.status.stop = make(chan struct{})
 	go u.keepStatus()
 	return u
-}
-
-// UseJSON keeps standard output for the one document that Close prints. What would have been
-// there is dropped, or shown on standard error if the operator has to confirm it.
-func (u *UI) UseJSON(mustConfirm bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.document = map[string]json.RawMessage{"version": json.RawMessage(strconv.Itoa(plan.Version))}
-	if u.out = u.err; !mustConfirm {
-		u.out = output{Writer: io.Discard}
-	}
-}
-
-// SuggestWith sets the address and connection flags that suggested commands carry.
-func (u *UI) SuggestWith(addrWords string) { u.addrWords.Store(&addrWords) }
-
-var addrWord = regexp.MustCompile(` ` + failure.AddrWord + `\b`)
-
-func (u *UI) command(advice string) string {
-	if words := u.addrWords.Load(); words != nil {
-		return addrWord.ReplaceAllLiteralString(advice, " "+*words)
-	}
-	return advice
-}
-
-// Record adds a value's fields to the JSON document.
-func (u *UI) Record(fields any) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if encoded, err := json.Marshal(fields); u.document != nil && err == nil {
-		_ = json.Unmarshal(encoded, &u.document) // it has just been encoded
-	}
 }
 
 // Close removes the progress line and prints the JSON document. The error is from printing that.
@@ -183,33 +147,3 @@ func (u *UI) Line(format string, args ...any) {
 
 // Notice tells the operator something on the side.
 func (u *UI) Notice(message string) { u.paragraph(&u.err, yellow, "note: ", message) }
-
-// next prints advice. A command stays on one line, so that it can be copied.
-func (u *UI) next(o *output, indent, advice string) {
-	words, command, hasCommand := strings.Cut(u.command(advice), ": ctl ")
-	switch {
-	case strings.HasPrefix(words, "ctl "):
-		u.write(o, indent+"next: "+text.Escape(u.command(advice))+"\n")
-	case hasCommand:
-		u.paragraph(o, plain, indent+"next: ", words+":")
-		u.write(o, indent+"  ctl "+text.Escape(command)+"\n")
-	default:
-		u.paragraph(o, plain, indent+"next: ", words)
-	}
-}
-
-var urlCredentials = regexp.MustCompile(`(\w+://)\S*@`)
-
-// Fail reports the error that ends a command.
-func (u *UI) Fail(err error) {
-	message := urlCredentials.ReplaceAllString(strings.ReplaceAll(err.Error(), "\n", "; "), "${1}***@")
-	advice := failure.AdviceOf(err)
-	u.Record(struct {
-		Error  string `json:"error"`
-		Advice string `json:"advice,omitempty"`
-	}{message, u.command(advice)})
-	u.paragraph(&u.err, red, "error: ", message)
-	if advice != "" {
-		u.next(&u.err, "", advice)
-	}
-}

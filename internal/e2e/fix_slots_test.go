@@ -12,13 +12,12 @@ import (
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/testbed"
 	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
 )
 
 func TestFixOpenSlotsInEveryState(t *testing.T) {
 	t.Parallel()
 	// c gets few slots too, since some states put keys on it.
-	x := newBench(t, testbed.Shape{Slots: []slot.Set{slotsOfA, slotsOfB, slot.Of(400), slot.Span(401, slot.Count-1)}})
+	x := newTrio(t, testbed.Shape{Slots: []slot.Set{slotsOfA, slotsOfB, slot.Of(400), slot.Span(401, slot.Count-1)}})
 	type state struct {
 		name    string
 		arrange func(s slot.Slot)
@@ -74,7 +73,7 @@ func TestFixOpenSlotsInEveryState(t *testing.T) {
 
 func TestFixHalfFinalisedSlots(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{Replicas: 1})
+	x := newTrio(t, testbed.Shape{Replicas: 1})
 	data := x.Fill(slot.Of(1, 2), 10)
 	for s, told := range map[slot.Slot]*testbed.Server{1: x.a, 2: x.b} {
 		open(x.a, x.b, s)
@@ -88,7 +87,7 @@ func TestFixHalfFinalisedSlots(t *testing.T) {
 
 func TestFixKeepsAHalfMovedSlotReadable(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	d := x.Load(testbed.Strings{Prefix: testbed.Tag(1), Count: 20_000, Size: 10})
 	open(x.a, x.b, 1)
 	send(x.a, x.b, 1, 12_000) // past half, where redis-cli's fix hands the slot over first
@@ -111,7 +110,7 @@ func TestFixAThousandOpenSlots(t *testing.T) {
 		shape.Slots = append(shape.Slots, slot.Span(i*101, i*101+100))
 	}
 	shape.Slots = append(shape.Slots, slot.Span(1010, slot.Count-1))
-	x := newBench(t, shape)
+	x := newTrio(t, shape)
 	var data []testbed.Strings
 	for i, from := range x.Servers[:10] {
 		slots, to := shape.Slots[i].Head(100), x.Servers[(i+1)%10]
@@ -132,7 +131,7 @@ func TestFixAThousandOpenSlots(t *testing.T) {
 
 func TestFixDuplicateKeys(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	const halfMoved, stranded = 1, 2
 	stale := map[string]string{}
 	for _, s := range []slot.Slot{halfMoved, stranded} {
@@ -171,7 +170,7 @@ func TestFixDuplicateKeys(t *testing.T) {
 
 func TestFixUncoveredSlots(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{Slots: []slot.Set{slotsOfA, slotsOfB, slot.Of(400), slot.Span(401, slot.Count-1)}})
+	x := newTrio(t, testbed.Shape{Slots: []slot.Set{slotsOfA, slotsOfB, slot.Of(400), slot.Span(401, slot.Count-1)}})
 	const keysOnOwner, keysElsewhere, keysOnTwoImporters, empty = 10, 20, 30, 300
 	data := x.Fill(slot.Of(keysOnOwner, keysElsewhere, keysOnTwoImporters), 10)
 	strand(x.a, x.c, keysElsewhere, 10)
@@ -193,7 +192,7 @@ func TestFixUncoveredSlots(t *testing.T) {
 
 func TestFixViewsThatDisagree(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	data := x.Fill(slot.Of(5), 10)
 	// b has the higher epoch, so gossip from a cannot put c right.
 	x.c.Do("CLUSTER", "SETSLOT", 5, "NODE", x.b.ID())
@@ -209,7 +208,7 @@ func TestFixViewsThatDisagree(t *testing.T) {
 
 func TestFixADoublyOwnedSlot(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	data := x.Fill(slot.Of(5), 10)
 	// Two claims last only while the nodes are out of touch. That of b has the higher epoch.
 	moveToNewAddresses(x.Cluster, "127.0.0.9")
@@ -225,7 +224,7 @@ func TestFixAfterAFailoverInTheMiddleOfAMove(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"source fails over", "target fails over", "source crashes", "target crashes"} {
 		parallel(t, name, func(t *testing.T) {
-			x := newBench(t, withReplicas())
+			x := newTrio(t, withReplicas())
 			data := x.Fill(slot.Of(1), 100)
 			open(x.a, x.b, 1)
 			send(x.a, x.b, 1, 40)
@@ -247,7 +246,7 @@ func TestFixAfterAFailoverInTheMiddleOfAMove(t *testing.T) {
 
 func TestFixWhenTheTargetIsFull(t *testing.T) {
 	t.Parallel()
-	x := newBench(t, testbed.Shape{})
+	x := newTrio(t, testbed.Shape{})
 	d := x.Load(testbed.Strings{Prefix: testbed.Tag(1), Count: 1000, Size: 10_000})
 	open(x.a, x.b, 1)
 	send(x.a, x.b, 1, 200)
@@ -258,90 +257,4 @@ func TestFixWhenTheTargetIsFull(t *testing.T) {
 	ctl(t, x.fix("--roll-back")...).exits(0, "is undone")
 	equal(t, "the owner", x.OwnerOf(1), x.a)
 	x.RequireIntact(d)
-}
-
-func TestFixIsNotBlockedByAnUnrelatedDeadNode(t *testing.T) {
-	t.Parallel()
-	x := newBench(t, testbed.Shape{Replicas: 1})
-	data := x.Fill(slot.Of(1), 10)
-	open(x.a, x.b, 1)
-	send(x.a, x.b, 1, 4)
-	replica := x.ReplicaOf(x.c)
-	replica.Kill()
-	ctl(t, x.fix()...).exits(1, replica.Addr(), "del-node")
-	x.RequireIntact(data...)
-}
-
-func TestFixForgetsGhosts(t *testing.T) {
-	t.Parallel()
-	x := newBench(t, testbed.Shape{Empty: 1, Config: testbed.Config{NodeTimeout: quickFailover}})
-	ghost, id := x.Servers[3], x.Servers[3].ID()
-	ghost.Kill()
-	testbed.Until(t, "it is flagged", func() bool { return x.c.View().Member(topology.NodeID(id)).Failing() })
-	x.a.Do("CLUSTER", "FORGET", id) // one that some members remember keeps coming back
-	ctl(t, x.fix()...).exits(0)
-	for _, s := range x.Running() {
-		equal(t, s.Addr()+" remembers it", strings.Contains(s.Do("CLUSTER", "NODES"), id), false)
-	}
-}
-
-func moveToNewAddresses(c *testbed.Cluster, host string) {
-	for _, s := range c.Servers {
-		s.Do("SAVE")
-		s.Kill()
-	}
-	for _, s := range c.Servers {
-		s.Host = host
-		s.Start()
-	}
-}
-
-func TestFixAfterEveryAddressChanged(t *testing.T) {
-	t.Parallel()
-	x, stranger := newBench(t, testbed.Shape{Replicas: 1}), newBench(t, testbed.Shape{})
-	data := x.Fill(slotsOfA.Head(10), 10)
-	moveToNewAddresses(x.Cluster, "127.0.0.9")
-	ctl(t, "fix", strings.Join(append(x.Addrs(), stranger.Addr()), ","), "--yes").exits(2, "not in the same cluster")
-	ctl(t, "fix", strings.Join(x.Addrs(), ","), "--yes").exits(0)
-	ctl(t, "check", x.Addr()).exits(0)
-	x.RequireIntact(data...)
-	equal(t, "the other cluster's size", len(stranger.a.View().Members), 3)
-}
-
-func TestFixForceFailover(t *testing.T) {
-	t.Parallel()
-	x := newBench(t, withReplicas())
-	data := x.Fill(slot.Of(1, 201), 10)
-	// With two of three primaries gone there is no majority to elect anyone.
-	heirs := []*testbed.Server{x.ReplicaOf(x.a), x.ReplicaOf(x.b)}
-	x.Quiesce(x.a, heirs[0])
-	x.Quiesce(x.b, heirs[1])
-	x.a.Kill()
-	x.b.Kill()
-	ctl(t, "del-node", x.Addr(), heirs[0].ID(), "--yes").exits(4, "only copy")
-	ctl(t, x.fix("--accept-data-loss")...).exits(4, "--force-failover")
-	ctl(t, x.fix("--force-failover")...).exits(0)
-	equal(t, "the heirs' slots", heirs[0].Slots().Union(heirs[1].Slots()).String(), "0-399")
-	x.RequireIntact(data...)
-}
-
-func TestFixALostShard(t *testing.T) {
-	t.Parallel()
-	for _, forgotten := range []bool{false, true} {
-		parallel(t, fmt.Sprint("forgotten ", forgotten), func(t *testing.T) {
-			x := newBench(t, withReplicas())
-			data, id := x.Fill(slot.Of(201), 10), x.a.ID()
-			x.ReplicaOf(x.a).Kill()
-			x.a.Kill()
-			for _, s := range x.Running() {
-				if forgotten {
-					s.Do("CLUSTER", "FORGET", id)
-				}
-			}
-			ctl(t, x.fix()...).exits(4, "slots 0-199", "--accept-data-loss")
-			ctl(t, x.fix("--accept-data-loss")...).exits(0)
-			x.RequireIntact(data...)
-			equal(t, "members", len(x.b.View().Members), 4)
-		})
-	}
 }

@@ -1,9 +1,7 @@
 package migrate
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/failure"
@@ -28,22 +26,22 @@ func (t trip) cost() int64 { return t.bytes + t.keys*costPerKey }
 
 // callsPerTrip is one unless the network's delay makes pipelining pay. If the target freezes, each
 // MIGRATE in a pipeline waits out its own timeout, so they have to share the source's budget.
-func (c *classic) callsPerTrip() int {
+func (c *courier) callsPerTrip() int {
 	const workPerCall, shortestTimeout = 250 * time.Microsecond, time.Second
 	return int(max(1, min(c.delay/workPerCall, c.transfer.Timeout/shortestTimeout)))
 }
 
 // nextTrip takes keys off the front of the parcels: at least one, and no more than fit.
-func (c *classic) nextTrip(parcels []parcel) (trip, []parcel) {
+func (c *courier) nextTrip(parcels []parcel) (trip, []parcel) {
 	const shareOfASecond = 20
-	mostKeys, mostBytes := c.rates.within(time.Second/shareOfASecond, c.batches.Size(), c.batches.Size())
+	mostKeys, mostBytes := c.rates.within(time.Second/shareOfASecond, c.trips.Size(), c.trips.Size())
 	mostBytes = min(mostBytes, c.target.Memory.RoomBelow(guard.FullWhenDraining)/(4*sharedTarget))
 	t := trip{db: parcels[0].db}
 	for len(parcels) > 0 && parcels[0].db == t.db && len(t.batches) < c.callsPerTrip() {
 		keys, n := parcels[0].keys, 0
 		for ; n < min(len(keys), c.Pipeline); n++ {
 			grown := trip{keys: t.keys + 1, bytes: t.bytes + keys[n].Bytes}
-			if t.keys > 0 && (grown.cost() > c.batches.Size() || grown.keys > mostKeys || grown.bytes > mostBytes) {
+			if t.keys > 0 && (grown.cost() > c.trips.Size() || grown.keys > mostKeys || grown.bytes > mostBytes) {
 				break
 			}
 			t.keys, t.bytes = grown.keys, grown.bytes
@@ -59,47 +57,27 @@ func (c *classic) nextTrip(parcels []parcel) (trip, []parcel) {
 	return t, parcels
 }
 
-func (c *classic) send(ctx context.Context, parcels []parcel) error {
-	for parcels = slices.Clone(parcels); len(parcels) > 0; {
-		// Another lane's trouble may be urgent, and the next round picks these slots up again.
-		if cause := context.Cause(ctx); isPassing(cause) {
-			return cause
-		}
-		var t trip
-		t, parcels = c.nextTrip(parcels)
-		if c.discards {
-			if err := c.discard(t); err != nil {
-				return err
-			}
-			continue
-		}
-		c.rates.wait(c.steady, t.keys, t.bytes)
-		if err := c.watchTarget(t); err != nil {
-			return err
-		}
-		if err := c.dropShadowed(t); err != nil {
-			return err
-		}
-		start := time.Now()
-		outcomes, err := c.src.DB(t.db).Migrate(c.steady, c.transferFor(len(t.batches), t.bytes), t.batches...)
-		if err != nil {
-			return fmt.Errorf("MIGRATE: %w", err)
-		}
-		rest := c.batches.Record(t.cost(), time.Since(start))
-		if err := c.settle(t, outcomes); err != nil {
-			return err
-		}
-		if rest > 0 {
-			_ = wait.Sleep(c.steady, rest) // steady never ends
-		}
+// migrate sends one trip, and rests if even a small one held the source for long.
+func (c *courier) migrate(t trip) error {
+	if err := c.watchTarget(t); err != nil {
+		return err
 	}
-	return nil
+	start := time.Now()
+	outcomes, err := c.src.DB(t.db).Migrate(c.steady, c.transferFor(len(t.batches), t.bytes), t.batches...)
+	if err != nil {
+		return fmt.Errorf("MIGRATE: %w", err)
+	}
+	rest := c.trips.Record(t.cost(), time.Since(start))
+	if err := c.settle(t, outcomes); err != nil || rest == 0 {
+		return err
+	}
+	return wait.Sleep(c.steady, rest)
 }
 
 // transferFor never sends REPLACE: a delayed request must not overwrite a client's later write.
-func (c *classic) transferFor(calls int, bytes int64) node.Transfer {
+func (c *courier) transferFor(calls int, bytes int64) node.Transfer {
 	transfer := c.transfer
-	transfer.Note = c.sourceWins
+	transfer.Note = c.sourceWins()
 	toRestore := time.Duration(float64(bytes) / guard.SlowestTransfer * float64(time.Second))
 	const hiccup = 100 * time.Millisecond // a healthy target can take that long over a fork
 	transfer.Timeout = max(transfer.Timeout/time.Duration(calls), 2*toRestore, hiccup)
@@ -107,7 +85,7 @@ func (c *classic) transferFor(calls int, bytes int64) node.Transfer {
 }
 
 // watchTarget reads the target again when its last figures are too old to vouch for this trip.
-func (c *classic) watchTarget(t trip) error {
+func (c *courier) watchTarget(t trip) error {
 	// The payload sits in the target's query buffer while the keys are built from it.
 	needed := guard.WithOverhead(t.keys, 2*t.bytes)
 	const mostUnwatched, share = 8 << 20, 4 * sharedTarget
@@ -130,7 +108,7 @@ func (c *classic) watchTarget(t trip) error {
 }
 
 // settle deals with each batch's outcome. Keys that stay behind turn up in the next listing.
-func (c *classic) settle(t trip, outcomes []node.Outcome) error {
+func (c *courier) settle(t trip, outcomes []node.Outcome) error {
 	var inDoubt []doubt
 	var failed error
 	for i, outcome := range outcomes {
@@ -147,7 +125,7 @@ func (c *classic) settle(t trip, outcomes []node.Outcome) error {
 			failed = fmt.Errorf("MIGRATE to %s: %w", c.to, err)
 		}
 	}
-	if len(inDoubt) > 0 && c.sourceWins {
+	if len(inDoubt) > 0 && c.sourceWins() {
 		if err := c.resolveDoubts(t.db, inDoubt); err != nil && !isPassing(err) {
 			return err
 		}

@@ -1,0 +1,81 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+type connectionFlags struct {
+	user, pass, passFile string
+	askPass, useTLS      bool
+	tls                  node.TLSFiles
+	timeout              time.Duration
+	network              string
+	url                  topology.Seed // redis-cli's -u
+}
+
+func (c *connectionFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&c.user, "user", "", "ACL user `NAME`")
+	flags.StringVarP(&c.pass, "pass", "a", "", "the `PASSWORD`; $REDISCLI_AUTH keeps it out of ps")
+	flags.StringVar(&c.passFile, "pass-file", "", "read the password from `FILE`")
+	flags.BoolVar(&c.askPass, "askpass", false, "ask for the password")
+	flags.BoolVar(&c.useTLS, "tls", false, "connect with TLS")
+	flags.StringVar(&c.tls.CACert, "cacert", "", "trust the authorities in `FILE`")
+	flags.StringVar(&c.tls.CACertDir, "cacertdir", "", "trust the authorities in `DIR`")
+	flags.StringVar(&c.tls.Cert, "cert", "", "client certificate `FILE`")
+	flags.StringVar(&c.tls.Key, "key", "", "client key `FILE`")
+	flags.StringVar(&c.tls.SNI, "sni", "", "the `NAME` to ask for and accept in certificates")
+	flags.BoolVar(&c.tls.Insecure, "insecure", false, "accept any server certificate")
+	durationFlag(flags, &c.timeout, "connect-timeout", 3*time.Second, time.Second, "wait this long for a node's first reply")
+}
+
+// nodeOptions gathers credentials from flags, then URLs, then the environment.
+func (a *app) nodeOptions(ctx context.Context, seeds []topology.Seed) (node.Options, error) {
+	c := a.connection
+	o := node.Options{User: c.user, Password: c.pass, ConnectTimeout: c.timeout, Network: c.network, Dial: a.env.Dial}
+	if c.timeout <= 0 {
+		return o, usagef("--connect-timeout must be more than 0").Next("give a duration such as 3s")
+	}
+	var err error
+	if c.passFile != "" {
+		const mostPasswordBytes = 64 << 10
+		content, err := a.readFile(c.passFile, mostPasswordBytes)
+		if o.Password = strings.TrimRight(content, "\r\n"); err == nil && (o.Password == "" || strings.Contains(o.Password, "\n")) {
+			err = errors.New("it does not hold exactly one line")
+		}
+		if err != nil {
+			return o, usagef("--pass-file %s: %w", c.passFile, err).Next("give a file that holds only the password")
+		}
+	} else if c.askPass {
+		if o.Password, err = a.ui.AskSecret(ctx, "Password:"); err != nil {
+			return o, usagef("--askpass: %w", err).Next("use --pass-file or REDISCLI_AUTH")
+		}
+	}
+	useTLS := c.useTLS || c.tls != node.TLSFiles{}
+	for _, seed := range append([]topology.Seed{c.url}, seeds...) {
+		o.User, o.Password, useTLS = cmp.Or(o.User, seed.User), cmp.Or(o.Password, seed.Password), useTLS || seed.TLS
+		if _, err := netip.ParseAddr(seed.Addr.Host); err != nil {
+			o.SeedHosts = append(o.SeedHosts, seed.Addr.Host)
+		}
+	}
+	o.Password = cmp.Or(o.Password, a.passwordFromEnv())
+	if useTLS {
+		if o.TLS, err = c.tls.Load(); err != nil {
+			return o, usagef("%w", err).Next("give PEM files")
+		}
+	}
+	return o, nil
+}
+
+func (a *app) passwordFromEnv() string {
+	return cmp.Or(a.env.Getenv("VALKEYCLI_AUTH"), a.env.Getenv("REDISCLI_AUTH"))
+}

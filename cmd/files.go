@@ -1,0 +1,60 @@
+package cmd
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/ui"
+)
+
+func (a *app) topologyFlag(command *cobra.Command) {
+	command.Flags().StringVar(&a.topology, "topology", "", "work offline from saved CLUSTER NODES output or a nodes.conf in `FILE` (- for standard input)")
+}
+
+// listing reads the file of --topology.
+func (a *app) listing() (*topology.Snapshot, error) {
+	content, err := a.readFile(a.topology, topology.MaxListingBytes)
+	var view *topology.View
+	if err == nil {
+		view, err = topology.ParseView(content)
+	}
+	if err != nil {
+		return nil, usagef("--topology %s: %w", a.topology, err).Next("give one node's CLUSTER NODES output, or its nodes.conf, with each line whole")
+	}
+	snap := topology.FromListing(view)
+	return snap, a.zones.Apply(snap)
+}
+
+// readFile reads a small text file, or standard input for "-".
+func (a *app) readFile(path string, limit int64) (string, error) {
+	if path == "-" {
+		return text.Read(a.env.Stdin, limit)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	defer func() { _ = f.Close() }()
+	return text.Read(f, limit)
+}
+
+func (a *app) savePlan(path string, doc ui.PlanDocument) error {
+	if path == "" {
+		return nil
+	}
+	encoded, err := json.MarshalIndent(doc, "", "  ")
+	if err == nil {
+		err = os.WriteFile(path, append(encoded, '\n'), 0o644)
+	}
+	if err != nil {
+		return usagef("--save-plan: %w", err).Next("give a file that can be written")
+	}
+	a.ui.Say("Saved the plan. To run it:")
+	a.ui.Line("  %s", text.Shell("ctl", "apply", path))
+	return nil
+}

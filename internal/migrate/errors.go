@@ -1,0 +1,30 @@
+package migrate
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/node"
+)
+
+var errOtherTool = errors.New("another tool is moving slots")
+
+const adviceOtherTool = "let it finish or stop it, then: ctl check ADDR"
+
+// passing is an error that reading the cluster again may explain or outlast.
+type passing struct{ error }
+
+func (p passing) Unwrap() error { return p.error }
+
+func passingf(format string, args ...any) error { return passing{fmt.Errorf(format, args...)} }
+
+func isPassing(err error) bool {
+	_, marked := errors.AsType[passing](err)
+	return marked || node.IsPassing(err)
+}
+
+// interference is the error for something that another tool did during the run.
+func interference(format string, args ...any) error {
+	return failure.Incomplete.Errorf("%w: %s", errOtherTool, fmt.Sprintf(format, args...)).Next(adviceOtherTool)
+}

@@ -1,0 +1,51 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/pace"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
+)
+
+// marker sends SETSLOT steps, and learns how many fit in a round trip.
+type marker struct {
+	steady  context.Context
+	cluster *discover.Cluster
+	pacer   pace.Pacer
+}
+
+func (m Mover) newMarker(ctx context.Context, delay time.Duration) *marker {
+	const fewest = 64 // each round trip costs a rewrite of nodes.conf on every node
+	return &marker{context.WithoutCancel(ctx), m.Cluster, pace.Pacer{Target: m.MaxStall, Delay: delay, Floor: fewest, Ceiling: mostWindowSlots}}
+}
+
+// set returns once the node has acknowledged the step for every slot.
+func (m *marker) set(n *topology.Node, slots slot.Set, state node.SlotState, peer topology.NodeID) error {
+	conn := m.cluster.To(n)
+	send := func(slots []slot.Slot) error { return conn.SetSlots(m.steady, slots, state, peer) }
+	var err error
+	if n.Server.Flavor == topology.Valkey && n.Replication.Online > 0 && !slots.Empty() {
+		// Here each SETSLOT waits for the replicas, which blocks its connection but not the server.
+		const connections, slotsPerTrip = 16, 8
+		for part := range slices.Chunk(slots.List(), connections*slotsPerTrip) {
+			each := slices.Collect(slices.Chunk(part, (len(part)+connections-1)/connections))
+			if err = cmp.Or(wait.All(each, send)...); err != nil {
+				break
+			}
+		}
+	} else {
+		err = pace.Each(&m.pacer, slots.List(), pace.One, send)
+	}
+	if err != nil {
+		return fmt.Errorf("SETSLOT %s: %w", state, err)
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package ui
+
+import (
+	"fmt"
+
+	"github.com/ctl/ctl/fix"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// Repair is one part of a repair, as JSON has it.
+type Repair struct {
+	Action string          `json:"action"`
+	From   topology.NodeID `json:"from,omitempty"`
+	To     topology.NodeID `json:"to,omitempty"`
+	Slots  slot.Set        `json:"slots"`
+}
+
+func (u *UI) repairs(snap *topology.Snapshot, r plan.Repairs) (listed []Repair) {
+	list := func(repair Repair, format string, args ...any) {
+		listed = append(listed, repair)
+		u.bullet(fmt.Sprintf(format, args...))
+	}
+	for _, m := range r.Disown {
+		list(Repair{"disown", m.From, m.To, m.Slots}, "have %s give up its claim on %s to %s", snap.Name(m.From), m.Slots.Phrase(), snap.Name(m.To))
+	}
+	for _, h := range r.Adopt {
+		loss := ""
+		if dead := snap.OwnerOf(h.Slots.List()[0]); dead != nil {
+			loss = fmt.Sprintf(", LOSING the keys that %s has in them", dead)
+		}
+		list(Repair{"adopt", "", h.Node, h.Slots}, "give %s to %s%s", h.Slots.Phrase(), snap.Name(h.Node), loss)
+	}
+	for _, h := range r.Unmark {
+		list(Repair{"unmark", h.Node, "", h.Slots}, "clear the marks on %s at %s, where no key depends on them", h.Slots.Phrase(), snap.Name(h.Node))
+	}
+	for _, g := range r.Gather {
+		action, format := "gather", "send %s of %s from %s home to %s"
+		if g.Stale {
+			action, format = "discard", "save to a file and delete %s of %s that %s still has after their move to %s"
+		}
+		list(Repair{action, g.From, g.To, g.Slots}, format, text.Count(snap.Node(g.From).KeysIn(g.Slots), "key"), g.Slots.Phrase(), snap.Name(g.From), snap.Name(g.To))
+	}
+	for _, m := range r.Finish {
+		list(Repair{"finish", m.From, m.To, m.Slots}, "finish moving %s from %s to %s, with %s to go",
+			m.Slots.Phrase(), snap.Name(m.From), snap.Name(m.To), text.Count(snap.Node(m.From).KeysIn(m.Slots), "key"))
+	}
+	return listed
+}
+
+// Proposal shows a round of fix, and returns its repairs for the JSON document.
+func (u *UI) Proposal(p *fix.Proposal) []Repair {
+	u.Idle()
+	u.Say("Plan:")
+	u.Steps(p.Snapshot, p.Before)
+	repairs := u.repairs(p.Snapshot, p.Repairs)
+	u.Steps(p.Snapshot, p.After)
+	for _, o := range p.Undone {
+		u.Say("The move of %s is undone, because %s.", o.Slots.Phrase(), o.Err)
+	}
+	if len(p.Undone) > 0 && len(p.Repairs.Gather) > 0 {
+		u.Say("Keys on their way back read as missing, and a write to one replaces it.")
+	}
+	for _, n := range p.Snapshot.Nodes {
+		if n.Hidden > 0 {
+			u.Say("%s also hides %s. Finding their slots takes a write, so a real run does that and sends them home.", n, text.Count(n.Hidden, "stranded key"))
+		}
+	}
+	return repairs
+}
