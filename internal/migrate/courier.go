@@ -37,9 +37,10 @@ func newCourier(l *lane, access node.Access) *courier {
 	c.reader.Access, c.reader.TrustAbove = access, c.largest.Bytes
 	c.marks = l.newMarker(l.steady, c.delay)
 	// Multi-key commands on an open slot get TRYAGAIN, so a window lasts a fraction of a second,
-	// or long enough for its fixed round trips not to dominate.
-	const windowTime, tripsPerWindow = 200 * time.Millisecond, 100
-	c.windows = pace.Pacer{Target: max(windowTime, tripsPerWindow*c.delay), Floor: 256, Ceiling: 16 << 10}
+	// or long enough for its fixed round trips not to dominate. Shorter ones would stall clients
+	// more often, as every node syncs its nodes.conf at each handover.
+	const windowTime, tripsPerWindow = 300 * time.Millisecond, 100
+	c.windows = pace.Pacer{Target: max(windowTime, tripsPerWindow*c.delay), Floor: 256, Ceiling: 24 << 10}
 	c.trips = pace.Pacer{Target: l.MaxStall, Delay: c.delay, Floor: 16 * costPerKey, Ceiling: 1 << 20}
 	return c
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	mostWindowSlots = 256
+	mostWindowSlots = 384
 	mostWindowBytes = 32 << 20
 )
 
