@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/ctl/ctl/internal/slot"
@@ -55,12 +56,25 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 			hasCopies := holder.Do("DBSIZE") != "0"
 			equal(t, "the server has kept the copies", hasCopies, !holder.Build.IsValkey)
 			x.b.Do("DEL", d.Key(0))
+			if hasCopies {
+				ctl(t, append(command(x), "--rescue-dir", filepath.Join(t.TempDir(), "missing"))...).exits(1, "--rescue-dir")
+			}
 			doc := ctl(t, command(x)...).exits(0).json()
 			x.RequireWhole()
 			equal(t, "the keys that exist", fmt.Sprint(x.Readable(d)), "[1 2 3 4]")
 			equal(t, "they were saved", len(doc.Rescued) > 0, hasCopies)
 		})
 	}
+	parallel(t, "keys that then move there are not taken for copies", func(t *testing.T) {
+		x := newTrio(t, withReplicas())
+		data := x.Fill(slot.Of(1), 50)
+		holder := leaveCopies(x)
+		x.Rejoin(x.a, holder)
+		x.Settle()
+		once(3, request.moves, func() { x.FailOver(x.ReplicaOf(x.b)) }).run(t, x.reshard(holder, "1", "--engine", "classic", "--pipeline", "10")...).exits(0)
+		x.Settle()
+		x.RequireIntact(data...)
+	})
 	parallel(t, "keys stranded there later go home", func(t *testing.T) {
 		x := newTrio(t, withReplicas())
 		data := x.Fill(slot.Of(1), 5)

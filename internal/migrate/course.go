@@ -74,7 +74,6 @@ func (c *course) repairOptions(snap *topology.Snapshot) plan.RepairOptions {
 			}
 		}
 	}
-	options.Leftovers = c.leftovers(snap)
 	return options
 }
 
@@ -86,9 +85,8 @@ func (c *course) jobSlots() (slots slot.Set) {
 	return slots
 }
 
-// leftovers is the slots in which a primary can hold only stale copies: those known at the start,
-// and those that this run has taken from its shard.
-func (c *course) leftovers(snap *topology.Snapshot) plan.Layout {
+// leftovers adds, to the known ones, the slots that this run has taken from each primary's shard.
+func (c *course) leftovers(snap *topology.Snapshot, known plan.Layout) plan.Layout {
 	var arrived slot.Set
 	for _, share := range c.Nodes {
 		// After a failover of its own, a target may lack some of the keys.
@@ -96,9 +94,9 @@ func (c *course) leftovers(snap *topology.Snapshot) plan.Layout {
 			arrived = arrived.Union(n.Slots.Intersect(share.After).Minus(share.Before))
 		}
 	}
-	leftovers := plan.Leftovers(c.start)
+	leftovers := plan.Layout{}
 	for _, n := range snap.LivePrimaries() {
-		leftovers[n.ID] = leftovers[n.ID].Union(c.baseline(n).Intersect(arrived).Minus(c.Repair))
+		leftovers[n.ID] = known[n.ID].Union(c.baseline(n).Intersect(arrived).Minus(c.Repair))
 	}
 	return leftovers
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
@@ -17,35 +16,39 @@ func (r *run) gather(ctx context.Context, snap *topology.Snapshot, gatherings []
 		if err := r.barrier(ctx, snap, []topology.NodeID{g.From, g.To, g.Owner}); err != nil {
 			return err
 		}
-		c := newCourier(r.newLane(ctx, snap, g.Move, map[topology.NodeID]*reservation{g.To: {}}), node.AsImporter)
-		// A node has to import a slot that it does not own before it will show the keys or send them.
-		c.tracker.open(g.Slots)
-		if err := c.marks.set(c.from, g.Slots, node.Importing, g.Owner); err != nil {
-			return err
+		deal := r.sendStrays
+		if g.Stale {
+			deal = r.discard
 		}
-		err := c.eachWindow(ctx, func(w *window) error {
-			switch {
-			case g.Stale:
-				return c.gatherHome(ctx, w, c.discard)
-			case g.Owner == g.To:
-				return c.gatherHome(ctx, w, c.migrate)
-			}
-			return c.gatherAhead(ctx, w, snap.Node(g.Owner))
-		})
-		if err != nil {
+		if err := deal(ctx, snap, g); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (r *run) sendStrays(ctx context.Context, snap *topology.Snapshot, g plan.Gathering) error {
+	c := newCourier(r.newLane(ctx, snap, g.Move, map[topology.NodeID]*reservation{g.To: {}}), node.AsImporter)
+	// A node has to import a slot that it does not own before it will show the keys or send them.
+	c.tracker.open(g.Slots)
+	if err := c.marks.set(c.from, g.Slots, node.Importing, g.Owner); err != nil {
+		return err
+	}
+	return c.eachWindow(ctx, func(w *window) error {
+		if g.Owner == g.To {
+			return c.gatherHome(ctx, w)
+		}
+		return c.gatherAhead(ctx, w, snap.Node(g.Owner))
+	})
+}
+
 // gatherHome empties the source of a window that the target owns.
-func (c *courier) gatherHome(ctx context.Context, w *window, deliver func(trip) error) error {
+func (c *courier) gatherHome(ctx context.Context, w *window) error {
 	// An owner that is marked as migrating would send its own keys away again.
 	returning := w.slots.Intersect(slot.KeysOf(c.to.Migrating))
 	err := c.marks.set(c.to, returning, node.Stable, "")
 	if err == nil {
-		err = c.drain(ctx, w, c.requireImporting, deliver)
+		err = c.drain(ctx, w, c.requireImporting, c.migrate)
 	}
 	if err != nil { // keep the keys that are still on the source readable
 		redirected := returning.Filter(func(s slot.Slot) bool { return c.to.Migrating[s] == c.from.ID })
@@ -82,30 +85,6 @@ func (c *courier) gatherAhead(ctx context.Context, w *window, owner *topology.No
 func (c *courier) requireImporting(slots slot.Set) error {
 	if unmarked := slots.Minus(slot.KeysOf(c.source.View.Me().Importing)); !unmarked.Empty() {
 		return passingf("%s is no longer importing %s, and may be hiding keys", c.from, unmarked.Phrase())
-	}
-	return nil
-}
-
-// discard saves and deletes stale copies. Sent on, they would bring back keys that clients have deleted.
-func (c *courier) discard(t trip) error {
-	src := c.src.DB(t.db)
-	for _, batch := range t.batches {
-		values, err := src.Dump(c.steady, node.AsImporter, batch.Keys)
-		if err != nil {
-			return err
-		}
-		var stale []rescue.Key
-		for i, key := range batch.Keys {
-			if values[i].Exists() {
-				stale = append(stale, rescue.Key{Name: key.Name, Value: values[i]})
-			}
-		}
-		if err := c.rescue.Save(c.from, t.db, stale); err != nil {
-			return err
-		}
-		if err := src.DeleteStrays(c.steady, batch.Keys); err != nil {
-			return err
-		}
 	}
 	return nil
 }

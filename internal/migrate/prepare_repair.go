@@ -30,7 +30,7 @@ type PreparedRepair struct {
 // owner if no key has left yet. Otherwise it stays open, unless the operator asks to roll back:
 // an owner takes keys back only once it has stopped sending clients after them.
 func (m Mover) PrepareRepair(ctx context.Context, snap *topology.Snapshot, options plan.RepairOptions, rollBack bool) (r PreparedRepair, err error) {
-	m.Engine = Classic
+	m.Engine, options.Leftovers = Classic, plan.Leftovers(snap)
 	s := newSurveyor(m, snap)
 	scope := slot.All()
 	for _, move := range plan.Repair(snap, scope, options).Finish {

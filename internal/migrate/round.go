@@ -31,7 +31,9 @@ func (r *run) makeWhole(ctx context.Context, snap *topology.Snapshot, slots slot
 	if busy, err := r.settleJobs(ctx, snap); busy {
 		return false, err
 	}
-	repairs := plan.Repair(snap, slots, r.repairOptions(snap))
+	options := r.repairOptions(snap)
+	options.Leftovers = r.leftovers(snap, r.stale)
+	repairs := plan.Repair(snap, slots, options)
 	if len(repairs.Blocked) > 0 {
 		b := repairs.Blocked[0]
 		return false, passingf("%s must wait for %s, or for a replica to replace it", b.Slots.Phrase(), snap.Name(b.Node))
@@ -39,7 +41,7 @@ func (r *run) makeWhole(ctx context.Context, snap *topology.Snapshot, slots slot
 	if !repairs.Slots().Empty() {
 		return false, r.mend(ctx, snap, repairs)
 	}
-	r.strange = slot.Set{}
+	r.strange, r.stale = slot.Set{}, nil
 	r.tracker.closeAll()
 	return true, nil
 }

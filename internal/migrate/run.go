@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/admin"
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
@@ -32,6 +33,8 @@ type shared struct {
 // run is one execution of a plan, in rounds that each read from the cluster what is left to do.
 type run struct {
 	*shared
+	// stale is the leftovers found at the start. Once they are gone, live keys may move in.
+	stale       plan.Layout
 	warned      []topology.NodeID
 	strange     slot.Set // slots in a state that gossip may yet explain, and since when
 	strangeFrom time.Time
@@ -39,7 +42,7 @@ type run struct {
 
 func (m Mover) newRun(p *Prepared) *run {
 	const electionAndSlack = 10 * time.Second
-	return &run{shared: &shared{
+	return &run{stale: plan.Leftovers(p.Snapshot), shared: &shared{
 		Mover:  m,
 		course: course{Plan: p.Plan, start: p.Snapshot, scope: p.Scope(), repair: p.repair},
 		// Each wait is brief, because the next round may find that the question has changed.

@@ -8,13 +8,13 @@ import (
 // Leftovers is the slots in which each primary's keys are stale copies: a replica took over from
 // the source of an atomic migration before it had heard that those keys were deleted.
 //
-// Stranded keys look the same and may be the only copies, so it takes three things: the owner
-// remembers the migration as the slots' last, the holder has replaced its source, and nothing
-// could have put a key there since.
+// Stranded keys look the same and may be the only copies, so it takes all of this: the owner
+// remembers the migration as the slots' last, the holder has replaced its source, the slots are
+// not open, and nothing could have put a key there since.
 func Leftovers(snap *topology.Snapshot) Layout {
-	leftovers := Layout{}
+	leftovers, open := Layout{}, snap.Open()
 	for _, holder := range snap.LivePrimaries() {
-		if held := holder.Foreign(); holder.NeverAsked && !held.Empty() {
+		if held := holder.Foreign().Minus(open); holder.NeverAsked && !held.Empty() {
 			for _, owner := range snap.LivePrimaries() {
 				leftovers[holder.ID] = leftovers[holder.ID].Union(held.Intersect(takenFromPredecessor(snap, owner, holder)))
 			}

@@ -43,7 +43,7 @@ type RepairOptions struct {
 	Abandoned []topology.NodeID
 	// Backwards is the half-moved slots that their target cannot take, and that return to their owner.
 	Backwards slot.Set
-	// Leftovers adds to the ones that the snapshot shows.
+	// Leftovers is the slots in which a node's keys are known to be stale copies.
 	Leftovers Layout
 	// Goal, where it has an uncovered slot that holds no key, says who gets it.
 	Goal Layout
@@ -79,7 +79,7 @@ func (r Repairs) After(snap *topology.Snapshot) Layout {
 // Repair decides what to do about each slot in scope that is open, uncovered or doubly owned,
 // or has keys on a node other than its owner.
 func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repairs {
-	r := repairer{snap: snap, RepairOptions: options, primaries: snap.LivePrimaries(), shown: Leftovers(snap)}
+	r := repairer{snap: snap, RepairOptions: options, primaries: snap.LivePrimaries()}
 	r.orphans = snap.Where(func(n *topology.Node) bool {
 		return !n.Live() && n.IsReplica() && snap.Node(n.Primary) == nil && !slices.Contains(options.Abandoned, n.ID)
 	})
@@ -128,7 +128,6 @@ type repairer struct {
 	// orphans are dead replicas of a forgotten primary: the sign that uncovered slots once had data.
 	orphans  []*topology.Node
 	inferred map[topology.NodeID]topology.NodeID
-	shown    Layout // the leftovers that the snapshot shows
 
 	disown, gather, finish grouping[route]
 	adopt, unmark, blocked grouping[topology.NodeID]
@@ -188,7 +187,7 @@ func (r *repairer) repairSlot(s slot.Slot) {
 }
 
 func (r *repairer) isLeftover(s slot.Slot, holder, owner *topology.Node) bool {
-	return owner.Slots.Has(s) && owner.Migrating[s] == "" && (r.shown[holder.ID].Has(s) || r.Leftovers[holder.ID].Has(s))
+	return owner.Slots.Has(s) && owner.Migrating[s] == "" && r.Leftovers[holder.ID].Has(s)
 }
 
 // settleOwner finds the slot's one owner. It is nil if the slot is blocked, or has nothing in it.

@@ -142,7 +142,7 @@ func TestOnlyCertainLeftoversAreDiscarded(t *testing.T) {
 			*source = *property.Primary(3, slot.Set{})
 			source.Fault = &topology.Fault{}
 		}, "discard a>b 100"},
-		{"an earlier fix marked the holder", func(holder, _, _ *topology.Node) { holder.Importing = map[slot.Slot]topology.NodeID{100: b} }, "discard a>b 100"},
+		{"the holder is importing", func(holder, _, _ *topology.Node) { holder.Importing = map[slot.Slot]topology.NodeID{100: b} }, "finish b>a 100"},
 		{"the source is in another shard", func(_, _, source *topology.Node) { source.Primary = c }, "gather a>b 100"},
 		{"the holder has been sent keys", func(holder, _, _ *topology.Node) { holder.NeverAsked = false }, "gather a>b 100"},
 		{"the job failed", func(_, owner, _ *topology.Node) { owner.PastJobs[0].State = topology.JobFailed }, "gather a>b 100"},
@@ -156,7 +156,7 @@ func TestOnlyCertainLeftoversAreDiscarded(t *testing.T) {
 		holder.SlotKeys, holder.NeverAsked, owner.PastJobs = map[slot.Slot]int64{100: 5}, true, []topology.Job{moved}
 		test.arrange(holder, owner, source)
 		snap := topology.NewSnapshot([]*topology.Node{holder, owner, property.Primary(2, slot.Span(200, slot.Count-1)), source})
-		if got := describe(plan.Repair(snap, slot.All(), plan.RepairOptions{})); got != test.want {
+		if got := describe(plan.Repair(snap, slot.All(), plan.RepairOptions{Leftovers: plan.Leftovers(snap)})); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
 		}
 	}

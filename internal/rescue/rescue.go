@@ -54,11 +54,23 @@ func (w *Writer) Save(n *topology.Node, db topology.DB, keys []Key) error {
 	if err == nil {
 		err = f.write(db, keys)
 	}
-	if err != nil {
-		return failure.Incomplete.Errorf("cannot save the losing copy of a key, so it was kept: %w", err).
-			Next("give a writable directory with --rescue-dir")
+	return explain(err)
+}
+
+// Open creates the node's file now, for a caller that must not fail half-way.
+func (w *Writer) Open(n *topology.Node) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, err := w.fileFor(n)
+	return explain(err)
+}
+
+func explain(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return failure.Incomplete.Errorf("cannot save the losing copy of a key, so it was kept: %w", err).
+		Next("give a writable directory with --rescue-dir")
 }
 
 func (w *Writer) fileFor(n *topology.Node) (*openFile, error) {

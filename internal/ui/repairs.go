@@ -65,7 +65,7 @@ func (u *UI) Proposal(p *fix.Proposal) []Repair {
 	}
 	for _, n := range p.Snapshot.Nodes {
 		if n.Hidden > 0 {
-			u.Say("%s also hides %s. Finding their slots takes a write, so a real run does that and sends them home.", n, text.Count(n.Hidden, "stranded key"))
+			u.Say("%s also hides %s. Finding their slots takes a write, so a real run does that and deals with them.", n, text.Count(n.Hidden, "stranded key"))
 		}
 	}
 	return repairs

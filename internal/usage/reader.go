@@ -35,7 +35,7 @@ func NewReader(stall, delay time.Duration, memory topology.Memory) *Reader {
 	pacer := func(floor, ceiling int64) pace.Pacer {
 		return pace.Pacer{Target: stall, Delay: delay, Floor: floor, Ceiling: ceiling}
 	}
-	r := &Reader{Most: MostListed, listing: pacer(1024, 16384), sizing: pacer(256, 4096), recounting: pacer(1<<20, 256<<20)}
+	r := &Reader{Most: MostListed, listing: pacer(1024, 4096), sizing: pacer(256, 4096), recounting: pacer(1<<20, 256<<20)}
 	if memory.Tight() {
 		const fitsReplyBuffer = 256
 		r.Most, r.listing, r.sizing = fitsReplyBuffer, pacer(fitsReplyBuffer, fitsReplyBuffer), pacer(fitsReplyBuffer, fitsReplyBuffer)

@@ -1,0 +1,75 @@
+package migrate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/pace"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/rescue"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/usage"
+)
+
+// discard saves and deletes stale copies, which if sent on would bring back keys that clients have
+// deleted. It does not stop for ctx: once it has read one, a later run could not tell the rest
+// from stranded keys.
+func (r *run) discard(ctx context.Context, snap *topology.Snapshot, g plan.Gathering) error {
+	holder, steady, marks := snap.Node(g.From), context.WithoutCancel(ctx), r.newMarker(ctx, 0)
+	if err := r.rescue.Open(holder); err != nil {
+		return err
+	}
+	const slotsAtOnce = 16
+	for list := range slices.Chunk(g.Slots.List(), slotsAtOnce) {
+		slots := slot.Of(list...)
+		r.tracker.open(slots)
+		if err := marks.set(holder, slots, node.Importing, g.Owner); err != nil {
+			return err
+		}
+		for _, db := range holder.Keys.DBs() {
+			if err := r.discardIn(steady, holder, db, slots); err != nil {
+				return err
+			}
+		}
+		if err := marks.set(holder, slots, node.Stable, ""); err != nil {
+			return err
+		}
+		r.tracker.finish(slots)
+	}
+	return nil
+}
+
+func (r *run) discardIn(ctx context.Context, holder *topology.Node, db topology.DB, slots slot.Set) error {
+	conn, reader := r.Cluster.To(holder).DB(db), usage.NewReader(r.MaxStall, 0, holder.Memory)
+	reader.Access = node.AsImporter
+	trips := pace.Pacer{Target: r.MaxStall, Floor: 256 * costPerKey, Ceiling: 4 << 20}
+	saveAndDelete := func(keys []node.Key) error {
+		values, err := conn.Dump(ctx, node.AsImporter, keys)
+		if err != nil {
+			return err
+		}
+		var stale []rescue.Key
+		for i, key := range keys {
+			if values[i].Exists() {
+				stale = append(stale, rescue.Key{Name: key.Name, Value: values[i]})
+			}
+		}
+		if err := r.rescue.Save(holder, db, stale); err != nil {
+			return err
+		}
+		return conn.DeleteStrays(ctx, keys)
+	}
+	for range holder.KeysIn(slots) + 1 { // each pass but the last deletes a key
+		lists, err := reader.Read(ctx, conn, slots.List(), func(s slot.Slot) int64 { return holder.SlotKeys[s] }, reader.Most)
+		keys := slices.Concat(lists...)
+		if err != nil || len(keys) == 0 {
+			return err
+		}
+		if err := pace.Each(&trips, keys, func(k node.Key) int64 { return k.Bytes + costPerKey }, saveAndDelete); err != nil {
+			return err
+		}
+	}
+	return passingf("%s has new keys in %s", holder, slots.Phrase())
+}
