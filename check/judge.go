@@ -61,7 +61,7 @@ func riskFinding(r placement.Risk) health.Finding {
 			code = health.SingleHost
 		}
 		return health.New(code, topology.IDs(r.Primaries), slot.Set{}, fmt.Sprintf("the whole cluster depends on %s", r.Domain),
-			fmt.Sprintf("add replicas in another %s: ctl add-node NEW ADDR --replica", r.Level))
+			fmt.Sprintf("give the shards replicas outside that %s: ctl add-node NEW ADDR --replica", r.Level))
 	}
 	var losses []string
 	var slots slot.Set

@@ -42,7 +42,7 @@ func (a *app) check(ctx context.Context, args []string, o check.Options) error {
 		a.ui.RedisCLIInfo(report.Snapshot)
 		a.ui.RedisCLICheck(report.Snapshot, report.Findings)
 	} else {
-		a.ui.Findings(report.Findings)
+		a.ui.Findings(report.Snapshot, report.Findings)
 		a.ui.Verdict(report.Snapshot, report.Findings, report.Skipped)
 	}
 	if !report.Passes(o) {

@@ -81,7 +81,7 @@ func (a *app) fix(ctx context.Context, fixer fix.Fixer) error {
 			return a.endFix(p, fixer.Options, changed)
 		}
 		if !changed {
-			a.ui.Findings(p.Findings.Where(health.Finding.IsError))
+			a.ui.Findings(p.Snapshot, p.Findings.Where(health.Finding.IsError))
 		}
 		record.add(p, a.ui.Proposal(p), a.simulate)
 		a.ui.Record(record)
@@ -128,7 +128,7 @@ func (a *app) endFix(p *fix.Proposal, o fix.Options, changed bool) error {
 	if !changed && report.Status != health.Error {
 		a.ui.Say("Nothing to fix.")
 	}
-	a.ui.Findings(report.Findings)
+	a.ui.Findings(p.Snapshot, report.Findings)
 	if o.Placement && len(report.Findings.With(health.HostRisk, health.ZoneRisk, health.SingleHost)) > 0 {
 		a.ui.Say("No safe failover or replica move removes the risks that are left. That takes a spare replica, or another host or zone.")
 	}

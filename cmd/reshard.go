@@ -104,6 +104,9 @@ func (a *app) askForReshard(ctx context.Context, cluster *discover.Cluster, f *r
 		if err != nil {
 			return err
 		}
+		if _, err := snap.Resolve(f.To); f.To != "" && err != nil {
+			return fmt.Errorf("--to: %w", err)
+		}
 		a.ui.Shards(snap)
 	}
 	ask := func(question string) (answer string) {

@@ -20,7 +20,7 @@ type Admin struct {
 	Cluster *discover.Cluster
 	// Wait bounds each wait for the cluster to agree, or for a replica to sync.
 	Wait time.Duration
-	// Waiting hears what a wait is waiting for, each time it looks. It may be nil.
+	// Waiting hears what a wait is waiting for, each time it looks.
 	Waiting func(what string)
 }
 

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -29,7 +30,9 @@ func (a Admin) Agree(ctx context.Context, agreement topology.Agreement, pending 
 		} else if pending != nil {
 			err = pending(snap)
 		}
-		if err != nil && a.Waiting != nil {
+		if d, ok := errors.AsType[*Disagreement](err); ok {
+			a.Waiting(fmt.Sprintf("%s (%s in all)", d.Gaps[0], text.Count(len(d.Gaps), "gap")))
+		} else if err != nil {
 			a.Waiting(err.Error())
 		}
 		return err

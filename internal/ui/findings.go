@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/text"
@@ -9,30 +10,47 @@ import (
 )
 
 // Findings lists findings, with only the first few of a kind in full, and advice once for each.
-func (u *UI) Findings(findings health.Findings) {
+func (u *UI) Findings(snap *topology.Snapshot, findings health.Findings) {
 	u.Idle()
-	const shownOfAKind = 3
 	for len(findings) > 0 {
 		alike := findings.With(findings[0].Code)
 		findings = findings[len(alike):]
-		shown := alike
-		if len(alike) > shownOfAKind+1 {
-			shown = alike[:shownOfAKind]
-		}
+		shown, rest := firstFew(alike, 3)
 		for i, f := range shown {
 			c := yellow
 			if f.Severity == health.Error {
 				c = red
 			}
 			u.paragraph(&u.out, c, fmt.Sprintf("%s [%s] ", f.Severity, f.Code), f.Message)
-			if i == len(shown)-1 && len(alike) > len(shown) {
-				u.Line("  and %d more like these; --json lists them all", len(alike)-len(shown))
-			}
 			if i == len(shown)-1 || shown[i+1].Advice != f.Advice {
 				u.next(&u.out, "  ", f.Advice)
 			}
 		}
+		if len(rest) > 0 {
+			u.paragraph(&u.out, plain, "  ", fmt.Sprintf("and %d more like these%s; --json lists them all", len(rest), subjects(snap, rest)))
+		}
 	}
+}
+
+// firstFew splits off the items to show in full. It leaves no single one over, as counting that would save nothing.
+func firstFew[T any](items []T, few int) (shown, rest []T) {
+	if len(items) <= few+1 {
+		return items, nil
+	}
+	return items[:few], items[few:]
+}
+
+func subjects(snap *topology.Snapshot, findings health.Findings) string {
+	var names []string
+	for _, f := range findings {
+		if len(f.Nodes) > 0 {
+			names = append(names, snap.Name(f.Nodes[0]))
+		}
+	}
+	if names = slices.Compact(names); len(names) == 0 {
+		return ""
+	}
+	return ", on " + text.List(names)
 }
 
 // RecordFindings puts the outcome of a check in the JSON document.

@@ -10,42 +10,67 @@ import (
 	"github.com/ctl/ctl/internal/topology"
 )
 
+type repairAction string
+
+// The actions, whose values are their names in JSON.
+const (
+	disown  repairAction = "disown"
+	adopt   repairAction = "adopt"
+	unmark  repairAction = "unmark"
+	discard repairAction = "discard"
+	gather  repairAction = "gather"
+	finish  repairAction = "finish"
+)
+
 // Repair is one part of a repair, as JSON has it.
 type Repair struct {
-	Action string          `json:"action"`
+	Action repairAction    `json:"action"`
 	From   topology.NodeID `json:"from,omitempty"`
 	To     topology.NodeID `json:"to,omitempty"`
 	Slots  slot.Set        `json:"slots"`
 }
 
 func (u *UI) repairs(snap *topology.Snapshot, r plan.Repairs) (listed []Repair) {
+	lines := map[repairAction][]string{}
 	list := func(repair Repair, format string, args ...any) {
 		listed = append(listed, repair)
-		u.bullet(fmt.Sprintf(format, args...))
+		lines[repair.Action] = append(lines[repair.Action], fmt.Sprintf(format, args...))
 	}
 	for _, m := range r.Disown {
-		list(Repair{"disown", m.From, m.To, m.Slots}, "have %s give up its claim on %s to %s", snap.Name(m.From), m.Slots.Phrase(), snap.Name(m.To))
+		list(Repair{disown, m.From, m.To, m.Slots}, "have %s give up its claim on %s to %s", snap.Name(m.From), m.Slots.Phrase(), snap.Name(m.To))
 	}
 	for _, h := range r.Adopt {
 		loss := ""
 		if dead := snap.OwnerOf(h.Slots.List()[0]); dead != nil {
 			loss = fmt.Sprintf(", LOSING the keys that %s has in them", dead)
 		}
-		list(Repair{"adopt", "", h.Node, h.Slots}, "give %s to %s%s", h.Slots.Phrase(), snap.Name(h.Node), loss)
+		list(Repair{adopt, "", h.Node, h.Slots}, "give %s to %s%s", h.Slots.Phrase(), snap.Name(h.Node), loss)
 	}
 	for _, h := range r.Unmark {
-		list(Repair{"unmark", h.Node, "", h.Slots}, "clear the marks on %s at %s, where no key depends on them", h.Slots.Phrase(), snap.Name(h.Node))
+		list(Repair{unmark, h.Node, "", h.Slots}, "clear the marks on %s at %s, where no key depends on them", h.Slots.Phrase(), snap.Name(h.Node))
 	}
 	for _, g := range r.Gather {
-		action, format := "gather", "send %s of %s from %s home to %s"
+		action, format := gather, "send %s of %s from %s home to %s"
 		if g.Stale {
-			action, format = "discard", "save to a file and delete %s of %s that %s still has after their move to %s"
+			action, format = discard, "save to a file and delete %s of %s that %s still has after their move to %s"
 		}
 		list(Repair{action, g.From, g.To, g.Slots}, format, text.Count(snap.Node(g.From).KeysIn(g.Slots), "key"), g.Slots.Phrase(), snap.Name(g.From), snap.Name(g.To))
 	}
 	for _, m := range r.Finish {
-		list(Repair{"finish", m.From, m.To, m.Slots}, "finish moving %s from %s to %s, with %s to go",
+		list(Repair{finish, m.From, m.To, m.Slots}, "finish moving %s from %s to %s, with %s to go",
 			m.Slots.Phrase(), snap.Name(m.From), snap.Name(m.To), text.Count(snap.Node(m.From).KeysIn(m.Slots), "key"))
+	}
+	for _, action := range []repairAction{disown, adopt, unmark, discard, gather, finish} {
+		shown, rest := lines[action], []string(nil)
+		if action != adopt && action != discard { // what may drop keys is always shown in full
+			shown, rest = firstFew(shown, 10)
+		}
+		for _, line := range shown {
+			u.bullet(line)
+		}
+		if len(rest) > 0 {
+			u.Line("  and %d more like these; --json lists them all", len(rest))
+		}
 	}
 	return listed
 }
