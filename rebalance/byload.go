@@ -30,6 +30,7 @@ type balancer struct {
 	bins      []*bin
 	fixed     slot.Set
 	tolerance float64
+	mustMove  float64
 }
 
 func (o Options) byLoad(layout plan.Layout, in []participant, pinned slot.Set) (dominant []slot.Slot, uneven bool) {
@@ -43,8 +44,12 @@ func (o Options) byLoad(layout plan.Layout, in []participant, pinned slot.Set) (
 	if !mustDrain && !rehomed && before <= b.tolerance {
 		return dominant, len(dominant) > 0
 	}
-	b.moveHeavySlots()
-	b.moveRuns()
+	donors := slices.DeleteFunc(slices.Clone(b.bins), func(x *bin) bool { return x.surplus() <= 0 })
+	for _, x := range donors {
+		b.mustMove += x.surplus()
+	}
+	b.moveHeavySlots(donors)
+	b.moveRuns(donors)
 	b.emptyUnweighted()
 	b.trade()
 	// A gain that noise could fake is not worth a move, and would have the next run undo this one.
@@ -99,6 +104,12 @@ func (b *balancer) imbalance() (worst float64) {
 	return worst
 }
 
+// slack is how far past its target a receiver may be filled. The sum is what the last one goes
+// short by, and what may move needlessly.
+func (b *balancer) slack(to *bin) float64 {
+	return min(to.target*b.tolerance, b.mustMove/5) / float64(len(b.bins))
+}
+
 func (b *balancer) move(from, to *bin, slots slot.Set) {
 	cost := b.Of(slots)
 	from.slots, from.load = from.slots.Minus(slots), from.load-cost
@@ -113,11 +124,11 @@ func bySurplus(x, y *bin) int { return cmp.Compare(x.surplus(), y.surplus()) }
 
 // moveHeavySlots places the slots too coarse for a run, largest first, where there is most room.
 // Under a rate, it takes every hot slot this way: cold ones would move data and no load.
-func (b *balancer) moveHeavySlots() {
+func (b *balancer) moveHeavySlots(donors []*bin) {
 	receivers := b.weighted()
-	for _, donor := range b.bins {
+	for _, donor := range donors {
 		slots := b.HeaviestFirst(donor.slots.Minus(b.fixed))
-		if donor.surplus() <= 0 || len(slots) == 0 {
+		if len(slots) == 0 {
 			continue
 		}
 		heavy := max(donor.target/100, 4*b.Cost[slots[len(slots)/2]])
@@ -129,15 +140,17 @@ func (b *balancer) moveHeavySlots() {
 				break
 			}
 			to := slices.MinFunc(receivers, bySurplus)
-			if slack := to.target * b.tolerance / 2; b.Cost[s] <= donor.surplus()+slack && b.Cost[s] <= slack-to.surplus() {
+			if slack := b.slack(to); b.Cost[s] <= donor.surplus()+slack && b.Cost[s] <= slack-to.surplus() {
 				b.move(donor, to, slot.Of(s))
 			}
 		}
 	}
 }
 
-func (b *balancer) moveRuns() {
-	order := slices.Clone(b.bins)
+// moveRuns leaves out a node that a heavy slot has taken just past its target: it would give back
+// thousands of light slots for next to nothing.
+func (b *balancer) moveRuns(donors []*bin) {
+	order := slices.DeleteFunc(slices.Clone(b.bins), func(x *bin) bool { return x.surplus() > 0 && !slices.Contains(donors, x) })
 	slices.SortStableFunc(order, bySurplus)
 	for low, high := 0, len(order)-1; low < high; {
 		to, from := order[low], order[high]
@@ -163,7 +176,7 @@ func (b *balancer) run(from, to *bin, amount float64) slot.Set {
 			switch s := edge.At(i); {
 			case b.Cost[s] == 0:
 				idle = append(idle, s)
-			case b.Cost[s] <= amount+min(amount, to.target*b.tolerance/2):
+			case b.Cost[s] <= amount+min(amount, b.slack(to)):
 				taken, idle, amount = append(append(taken, idle...), s), nil, amount-b.Cost[s]
 			case b.Cost[s] <= to.target/100:
 				amount = 0 // stepping further would leave a splinter for next to nothing

@@ -164,6 +164,24 @@ func TestBalancingALoadMovesLittleAndHolds(t *testing.T) {
 	})
 }
 
+func TestANodeThatReceivesHeavySlotsKeepsItsLightOnes(t *testing.T) {
+	snap := property.Snapshot(slot.Span(0, 5460), slot.Span(5461, 10922), slot.Span(10923, 16383))
+	for heavy := 100; heavy < 140; heavy++ {
+		load := &plan.Load{Metric: plan.ByMemory}
+		for s := range slot.Count {
+			load.Cost[s] = 100
+		}
+		for i := range heavy {
+			load.Cost[3*i] = float64(100+i*i%400) * 3000
+		}
+		for _, m := range mustPlan(t, rebalance.Options{Threshold: 2, Load: load}, snap).Moves {
+			if m.From != property.ID(0) {
+				t.Errorf("with %d heavy slots, %s gives away %d slots", heavy, m.From, m.Slots.Len())
+			}
+		}
+	}
+}
+
 func TestADominantSlotIsNamedAndStays(t *testing.T) {
 	snap := property.Snapshot(slot.Span(0, 5460), slot.Span(5461, 10922), slot.Span(10923, 16383), slot.Set{})
 	load := &plan.Load{Metric: plan.ByKeys}

@@ -40,14 +40,10 @@ func TestRebalanceByMemory(t *testing.T) {
 
 	// A server takes a moment to free the copies that it has sent, and its clients' buffers.
 	var fullest, moved float64
-	limit := 1.05
-	if !build.AtLeast(7, 0) {
-		limit = 1.08 // what Redis 6.2 reports for keys accounts for less of its memory
-	}
 	testbed.Eventually(t, func() error {
 		after := []float64{dataOf(c.Servers[0]), dataOf(c.Servers[1]), dataOf(c.Servers[2])}
 		fullest, moved = slices.Max(after)*3/(after[0]+after[1]+after[2]), (after[1]+after[2]-before[1]-before[2])/(before[0]-mean)
-		if fullest > limit || moved > 1.2 {
+		if fullest > 1.05 || moved > 1.2 {
 			return fmt.Errorf("the fullest node has %.3f of the mean, and %.3f times the surplus moved", fullest, moved)
 		}
 		return nil
