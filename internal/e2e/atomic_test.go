@@ -25,6 +25,29 @@ func TestAtomicEngine(t *testing.T) {
 	parallel(t, "slots that left atomically come back classically", testClassicReturn)
 	parallel(t, "copies left by an earlier job stay deleted", testCopiesLeftByAnEarlierJob)
 	parallel(t, "auto falls back", testAutoFallsBack)
+	parallel(t, "a job that fails late is tried again", testLateFailureIsRetried)
+	parallel(t, "scattered slots move", testScatteredSlots)
+}
+
+func testScatteredSlots(t *testing.T) {
+	x := newTrio(t, withReplicas())
+	scattered := x.c.Slots().Head(80).Filter(func(s slot.Slot) bool { return s%2 == 0 })
+	data := x.Fill(scattered, 5)
+	ctl(t, x.reshard(x.b, scattered.String(), "--engine", "atomic")...).exits(0)
+	equal(t, "the slots that arrived", x.b.Slots().Intersect(scattered).String(), scattered.String())
+	x.RequireIntact(data...)
+}
+
+func testLateFailureIsRetried(t *testing.T) {
+	const nodeTimeout, pastPatience = 3 * time.Second, 17 * time.Second
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{NodeTimeout: nodeTimeout}})
+	data := slowJobs(x, 200*time.Millisecond)
+	once(1, jobHasRun(pastPatience), func() {
+		x.a.Do("CONFIG", "SET", "rdb-key-save-delay", 0)
+		x.b.Do("FLUSHALL") // both servers fail an import on it
+	}).run(t, x.reshard(x.b, "0-19", "--engine", "atomic")...).exits(0)
+	equal(t, "the owner", x.OwnerOf(0), x.b)
+	x.RequireIntact(data...)
 }
 
 // slowJobs gives a slots whose migration takes as long as delay for each of their 400 keys.
@@ -37,14 +60,16 @@ func pollsJob(r request) bool {
 	return r.is("CLUSTER MIGRATION STATUS") || r.is("CLUSTER GETSLOTMIGRATIONS")
 }
 
-// whileJobRuns matches a look at a job some time after it has started.
-func whileJobRuns() func(request) bool {
+func whileJobRuns() func(request) bool { return jobHasRun(300 * time.Millisecond) }
+
+// jobHasRun matches a look at a job that started at least that long ago.
+func jobHasRun(long time.Duration) func(request) bool {
 	var started time.Time
 	return func(r request) bool {
 		if r.startsJob() {
 			started = time.Now()
 		}
-		return pollsJob(r) && !started.IsZero() && time.Since(started) > 300*time.Millisecond
+		return pollsJob(r) && !started.IsZero() && time.Since(started) > long
 	}
 }
 

@@ -51,10 +51,11 @@ func (l *lane) moveAtomic(ctx context.Context) error {
 // nextJob is small enough for progress to show and for the guards to act between jobs, but each
 // job forks the source, so a large one is not forked more than a few times.
 func (l *lane) nextJob(left slot.Set) slot.Set {
-	const smallestJob, forksPerDataset, mostRanges = 128 << 20, 16, 1000
+	const smallestJob, forksPerDataset = 128 << 20, 16
 	mostKeys, mostBytes := l.rates.within(time.Second/2, l.from.Keys.Total(), max(smallestJob, l.source.Memory.Data/forksPerDataset))
 	mostBytes = min(mostBytes, l.target.Memory.RoomBelow(guard.FullWhenOpening)/(2*sharedTarget))
-	left = slot.FromRanges(left.Ranges()[:min(len(left.Ranges()), mostRanges)]...)
+	mostRanges := min(len(left.Ranges()), l.from.Server.MostJobRanges(), l.to.Server.MostJobRanges())
+	left = slot.FromRanges(left.Ranges()[:mostRanges]...)
 	var count int
 	var keys, bytes int64
 	for s := range left.Each() {

@@ -43,6 +43,12 @@ func (e *engineChoice) countFailure(left slot.Set) (count int) {
 	return count
 }
 
+func (e *engineChoice) failureCount() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.failures)
+}
+
 func (e *engineChoice) useClassic(slots slot.Set) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

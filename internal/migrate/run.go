@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,7 +86,9 @@ func (m Mover) Run(ctx context.Context, p *Prepared) (Result, error) {
 
 // pursue repeats a round, each time with a new snapshot, until it is done. snap may be nil.
 func (r *run) pursue(ctx context.Context, snap *topology.Snapshot, round func(context.Context, *topology.Snapshot) (done bool, err error)) error {
-	lastProgress, progress := time.Now(), r.tracker.mark()
+	// The clock starts when a round ends, as one round may spend minutes on an atomic job.
+	var stalled time.Time
+	progress := r.mark()
 	for ; ; snap = nil {
 		var done bool
 		var err error
@@ -97,9 +100,12 @@ func (r *run) pursue(ctx context.Context, snap *topology.Snapshot, round func(co
 		if err == nil {
 			done, err = round(ctx, snap)
 		}
-		if now := r.tracker.mark(); now != progress {
-			lastProgress, progress = time.Now(), now
+		if now := r.mark(); now != progress {
+			stalled, progress = time.Time{}, now
+		} else if stalled.IsZero() {
+			stalled = time.Now()
 		}
+		fruitless := time.Since(cmp.Or(stalled, time.Now()))
 		switch {
 		case done:
 			return nil
@@ -109,15 +115,22 @@ func (r *run) pursue(ctx context.Context, snap *topology.Snapshot, round func(co
 			return context.Cause(ctx)
 		case r.Cluster.IsClosed():
 			return errors.New("the connections were closed")
-		case time.Since(lastProgress) > r.patience && err == nil:
+		case fruitless > r.patience && err == nil:
 			return fmt.Errorf("no progress for %s: the changes do not hold", r.patience)
-		case time.Since(lastProgress) > r.patience:
+		case fruitless > r.patience:
 			return fmt.Errorf("no progress for %s: %w", r.patience, err)
 		case err != nil:
 			r.Events.Waiting(err.Error())
-			_ = wait.Sleep(ctx, min(time.Since(lastProgress)/4, 250*time.Millisecond)) // the next round notices ctx
+			_ = wait.Sleep(ctx, min(fruitless/4, 250*time.Millisecond)) // the next round notices ctx
 		}
 	}
+}
+
+// mark changes whenever the run gets somewhere. A failed job counts, as it brings the last attempt,
+// and with it the classic engine, nearer.
+func (r *run) mark() int64 {
+	result := r.tracker.result()
+	return result.Keys + int64(result.Done.Len()+r.engines.failureCount())
 }
 
 // describe reads from the cluster where a failed run has left things, if the cluster will say.

@@ -57,12 +57,6 @@ func (t *tracker) setDone(slots slot.Set) {
 
 func (t *tracker) openSlots() slot.Set { return t.result().Open }
 
-// mark changes whenever the run gets somewhere.
-func (t *tracker) mark() int64 {
-	r := t.result()
-	return r.Keys + int64(r.Done.Len())
-}
-
 func (t *tracker) result() Result {
 	t.mu.Lock()
 	defer t.mu.Unlock()

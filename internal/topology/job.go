@@ -2,6 +2,7 @@ package topology
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ctl/ctl/internal/slot"
 )
@@ -23,6 +24,14 @@ func (d Dialect) Controller(from, to NodeID) NodeID {
 		return to
 	}
 	return from
+}
+
+// MostJobRanges is how many slot ranges one job may name when this server is either end of it.
+func (s Server) MostJobRanges() int {
+	if s.Flavor == Valkey && strings.HasPrefix(s.Version, "9.0.") {
+		return 6 // more outgrow a buffer that it then uses after freeing, and hang or crash it (valkey #3283)
+	}
+	return 1000
 }
 
 // JobState is how far an atomic migration has come.
