@@ -21,7 +21,7 @@ var (
 	valkey91  = flag.String("valkey-9.1", "", "the path of Valkey 9.1's server")
 	only      = flag.String("cases", "", "run the cases whose names match this `pattern`")
 	tools     = flag.String("tools", "", "run the tools whose names match this `pattern`")
-	runs      = flag.Int("runs", 3, "repeat each headline measurement that takes under 10 s this often, and report the median")
+	runs      = flag.Int("runs", 5, "repeat each headline case this often, and report the median")
 )
 
 func main() {
@@ -43,26 +43,37 @@ func main() {
 // report relies on ctl being each case's first tool.
 func report(t testbed.T, c benchCase) {
 	var own time.Duration
-	for _, tool := range c.tools {
-		if !regexp.MustCompile(*tools).MatchString(tool.name) {
-			continue
-		}
-		var results []result
-		headline := strings.HasSuffix(c.name, ", 1M keys")
-		for results == nil || (headline && len(results) < *runs && results[0].took < 10*time.Second) {
-			if err := testbed.Within(func(t *testbed.Scope) { results = append(results, measure(t, c, tool)) }); err != nil {
-				t.Fatalf("%s, %s: %v", c.name, tool.name, err)
-			}
-		}
+	c.tools = slices.DeleteFunc(slices.Clone(c.tools), func(x tool) bool { return !regexp.MustCompile(*tools).MatchString(x.name) })
+	for i, results := range takeTurns(t, c) {
 		slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.took, b.took) })
-		r, name, memory := results[len(results)/2], "", "-"
-		if own == 0 {
+		r, name, spread, memory := results[len(results)/2], "", "", "-"
+		if i == 0 {
 			own, name = r.took, c.name
+		}
+		if len(results) > 1 {
+			spread = fmt.Sprintf(" (%.2f-%.2f)", results[0].took.Seconds(), results[len(results)-1].took.Seconds())
 		}
 		if r.peakMemory > 0 {
 			memory = fmt.Sprintf("%d MB", r.peakMemory/1e6)
 		}
-		fmt.Printf("| %s | %s | %.2f s | %.2f | %.2f ms | %.0f ms | %s |\n",
-			name, tool.name, r.took.Seconds(), float64(r.took)/float64(own), r.p99.Seconds()*1000, r.slowest.Seconds()*1000, memory)
+		fmt.Printf("| %s | %s | %.2f s%s | %.2f | %.2f ms | %.0f ms | %s |\n",
+			name, c.tools[i].name, r.took.Seconds(), spread, float64(r.took)/float64(own), r.p99.Seconds()*1000, r.slowest.Seconds()*1000, memory)
 	}
+}
+
+// takeTurns runs the tools in rotation, so that a slow spell of the machine falls on all of them.
+func takeTurns(t testbed.T, c benchCase) [][]result {
+	rounds := 1
+	if strings.HasSuffix(c.name, ", 1M keys") {
+		rounds = max(*runs, 1)
+	}
+	results := make([][]result, len(c.tools))
+	for range rounds {
+		for i, tool := range c.tools {
+			if err := testbed.Within(func(t *testbed.Scope) { results[i] = append(results[i], measure(t, c, tool)) }); err != nil {
+				t.Fatalf("%s, %s: %v", c.name, tool.name, err)
+			}
+		}
+	}
+	return results
 }
