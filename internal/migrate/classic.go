@@ -2,10 +2,12 @@ package migrate
 
 import (
 	"context"
+	"time"
 
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // moveClassic takes each window of slots through the steps of the protocol together.
@@ -56,6 +58,7 @@ func (c *courier) handOver(slots slot.Set) error {
 	if err := c.confirmOwnership(slots); err != nil {
 		return err
 	}
+	c.letSourceHear(slots)
 	if err := c.marks.set(c.from, slots, node.OwnedBy, c.to.ID); err != nil {
 		// A source that has lost its last slot turns into a replica, and has nothing left to hear.
 		if status, readErr := c.status(c.steady, c.from); readErr != nil || status.View.Me().Primary != c.to.ID {
@@ -64,4 +67,18 @@ func (c *courier) handOver(slots slot.Set) error {
 	}
 	c.tracker.finish(slots)
 	return nil
+}
+
+// letSourceHear gives the target's broadcasts time to reach the source. Redis 7.2 and 7.4 send one
+// for each slot; a source that reads them after being told takes the last slot for unclaimed, and
+// later gives it to any stale claimant, such as a former primary that restarts.
+func (c *courier) letSourceHear(slots slot.Set) {
+	// Past the limit the bus is in trouble, and telling the source is the better course.
+	_ = wait.Poll(c.steady, time.Second, func() error {
+		status, err := c.status(c.steady, c.from)
+		if err != nil || slots.Minus(status.View.SlotsOf(c.to.ID)).Empty() {
+			return nil
+		}
+		return passingf("%s has not heard from %s", c.from, c.to)
+	})
 }

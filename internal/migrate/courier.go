@@ -93,11 +93,10 @@ func (c *courier) send(ctx context.Context, parcels []parcel, deliver func(trip)
 	return nil
 }
 
-// awaitWrites returns once the source accepts a write, for which a MIGRATE of a missing key will do.
-// A primary that is handing over to its replica holds writes but answers reads, and what it says
-// then is about to stop being true.
+// awaitWrites returns once the source accepts a write. A primary that is handing over to its replica
+// holds writes but answers reads, and what it says then is about to stop being true.
 func (c *courier) awaitWrites(open slot.Set) error {
-	_, err := c.src.MigrateOne(c.steady, c.transfer, node.Key{Name: open.KeyStarting("ctl-no-such-key-")})
+	_, err := c.src.MigrateOne(c.steady, c.transfer, node.MissingKey(open))
 	return err
 }
 

@@ -31,6 +31,9 @@ func (m Mover) newMarker(ctx context.Context, delay time.Duration) *marker {
 func (m *marker) set(n *topology.Node, slots slot.Set, state node.SlotState, peer topology.NodeID) error {
 	conn := m.cluster.To(n)
 	send := func(slots []slot.Slot) error { return conn.SetSlots(m.steady, slots, state, peer) }
+	if state == node.OwnedBy && peer == n.ID && n.Server.Flavor == topology.Redis {
+		send = func(slots []slot.Slot) error { return conn.TakeSlots(m.steady, slots) }
+	}
 	var err error
 	if n.Server.Flavor == topology.Valkey && n.Replication.Online > 0 && !slots.Empty() {
 		// Here each SETSLOT waits for the replicas, which blocks its connection but not the server.

@@ -153,12 +153,16 @@ func (c *Conn) send(ctx context.Context, commands []command) ([]*redis.Cmd, erro
 // sendAll is send for commands that must all succeed.
 func (c *Conn) sendAll(ctx context.Context, commands []command) ([]*redis.Cmd, error) {
 	replies, err := c.send(ctx, commands)
+	return replies, cmp.Or(err, c.firstError(replies))
+}
+
+func (c *Conn) firstError(replies []*redis.Cmd) error {
 	for _, reply := range replies {
-		if err == nil {
-			err = c.blame(reply.Err())
+		if err := c.blame(reply.Err()); err != nil {
+			return err
 		}
 	}
-	return replies, err
+	return nil
 }
 
 // transact runs the commands with no other client's in between, and returns their replies.

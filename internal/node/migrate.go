@@ -99,6 +99,9 @@ func (c *Conn) migrateCommand(t Transfer, batch []Key) command {
 	return withKeys(append(args, "KEYS"), batch)
 }
 
+// MissingKey is a name in one of the slots that nobody uses. To MIGRATE it is a write with no effect.
+func MissingKey(slots slot.Set) Key { return Key{Name: slots.KeyStarting("ctl-no-such-key-")} }
+
 // MigrateOne sends one key, and reports whether the node still had it.
 func (c *Conn) MigrateOne(ctx context.Context, t Transfer, key Key) (moved bool, err error) {
 	ctx, cancel := c.outlasting(ctx, t, 1)

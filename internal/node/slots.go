@@ -28,12 +28,28 @@ func setSlot(s slot.Slot, state SlotState, peer topology.NodeID) command {
 // SetSlots sends one step for many slots in one round trip, so that the server rewrites its
 // nodes.conf once for all of them.
 func (c *Conn) SetSlots(ctx context.Context, slots []slot.Slot, state SlotState, peer topology.NodeID) error {
+	_, err := c.sendAll(ctx, setSlots(slots, state, peer))
+	return err
+}
+
+// TakeSlots makes the node the owner of slots that it imports. The steps queue behind a write that
+// changes nothing, because Redis holds writes during a manual failover, but not SETSLOT: the old
+// primary would keep the slots, or win its whole shard back with its new epoch.
+func (c *Conn) TakeSlots(ctx context.Context, slots []slot.Slot) error {
+	write := c.migrateCommand(Transfer{To: c.addr, copy: true}, []Key{MissingKey(slot.Of(slots...))})
+	replies, err := c.send(ctx, append([]command{write}, setSlots(slots, OwnedBy, c.id)...))
+	if err != nil {
+		return err
+	}
+	return c.firstError(replies[1:])
+}
+
+func setSlots(slots []slot.Slot, state SlotState, peer topology.NodeID) []command {
 	commands := make([]command, len(slots))
 	for i, s := range slots {
 		commands[i] = setSlot(s, state, peer)
 	}
-	_, err := c.sendAll(ctx, commands)
-	return err
+	return commands
 }
 
 func withSlots(subcommand string, slots slot.Set) command {
