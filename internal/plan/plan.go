@@ -72,14 +72,17 @@ func Towards(snap *topology.Snapshot, after Layout, repair slot.Set) (Plan, erro
 	for _, n := range snap.Where((*topology.Node).IsReplica) {
 		replicas[n.Primary] = append(replicas[n.Primary], n.ID)
 	}
+	var givenUp []slot.Set
 	newOwners, oldOwners := after.Owners(), LayoutOf(snap).Owners()
 	for _, n := range snap.Primaries() {
 		if !n.Live() && n.Slots.Empty() {
 			continue
 		}
 		p.Nodes = append(p.Nodes, Share{n.ID, n.Addr, replicas[n.ID], n.Slots, after[n.ID]})
+		lost := n.Slots.Minus(after[n.ID])
+		givenUp = append(givenUp, lost)
 		var leaving grouping[topology.NodeID]
-		for s := range n.Slots.Minus(after[n.ID]).Each() {
+		for s := range lost.Each() {
 			if oldOwners[s] == n.ID { // a doubly owned slot moves once
 				leaving.add(newOwners[s], s)
 			}
@@ -87,6 +90,9 @@ func Towards(snap *topology.Snapshot, after Layout, repair slot.Set) (Plan, erro
 		for to, slots := range leaving.each() {
 			p.Moves = append(p.Moves, Move{n.ID, to, slots})
 		}
+	}
+	if err := requireOneOwner(snap, slot.Set{}.Union(givenUp...).Minus(repair)); err != nil {
+		return Plan{}, err
 	}
 	return p, p.Validate()
 }

@@ -1,12 +1,15 @@
 package plan_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
+	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/property"
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
 )
 
 func TestMain(m *testing.M) { property.Main(m) }
@@ -33,5 +36,32 @@ func TestValidateRejects(t *testing.T) {
 		if err := p.Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
+	}
+}
+
+// Nodes are read one by one, so both ends of a handover can be seen to claim its slots.
+func TestSlotsWithTwoOwnersAreRefused(t *testing.T) {
+	snap := property.Snapshot(slot.Span(0, 99), slot.Span(90, 199), slot.Span(200, slot.Count-1))
+	refused := func(what string, err error) {
+		t.Helper()
+		if failure.KindOf(err) != failure.Refused || !strings.Contains(err.Error(), "slots 90-99") {
+			t.Errorf("%s: got %v", what, err)
+		}
+	}
+	giving := func(to topology.NodeID, slots slot.Set) error {
+		layout := plan.LayoutOf(snap)
+		layout.Give(to, slots)
+		_, err := plan.Towards(snap, layout, slot.Set{})
+		return err
+	}
+	for _, to := range []topology.NodeID{a, b, c} {
+		refused("a move to "+to.Short(), giving(to, slot.Span(80, 109)))
+	}
+	_, _, err := plan.Resume(snap, slot.All())
+	refused("resuming", err)
+
+	_, _, err = plan.Resume(snap, slot.Span(0, 9))
+	if err = errors.Join(err, giving(c, slot.Span(0, 9))); err != nil {
+		t.Errorf("other slots: got %v", err)
 	}
 }

@@ -19,6 +19,9 @@ func Resume(snap *topology.Snapshot, scope slot.Set) (Layout, slot.Set, error) {
 		return nil, slot.Set{}, failure.Refused.Errorf("%s, half-moved, cannot be finished without %s", b.Slots.Phrase(), snap.Name(b.Node)).
 			Next("bring that node back, or run: ctl fix ADDR")
 	}
+	if err := requireOneOwner(snap, scope.Minus(repairs.Slots())); err != nil {
+		return nil, slot.Set{}, err
+	}
 	layout := repairs.After(snap)
 	for _, job := range snap.Jobs() {
 		if to := snap.Node(job.To); job.State == topology.JobRunning && to != nil && to.IsPrimary() && to.Live() {
@@ -33,6 +36,13 @@ func (l Layout) RequireCoverage(slots slot.Set) error {
 	owners := l.Owners()
 	if uncovered := slots.Filter(func(s slot.Slot) bool { return owners[s] == "" }); !uncovered.Empty() {
 		return failure.Refused.Errorf("no primary owns %s", uncovered.Phrase()).Next("ctl fix ADDR")
+	}
+	return nil
+}
+
+func requireOneOwner(snap *topology.Snapshot, slots slot.Set) error {
+	if contested := snap.Contested().Intersect(slots); !contested.Empty() {
+		return failure.Refused.Errorf("more than one primary claims %s", contested.Phrase()).Next("ctl fix ADDR")
 	}
 	return nil
 }
