@@ -23,6 +23,17 @@ func TestTargetThatRestartsEmptyFailsTheRun(t *testing.T) {
 	x.RequireWhole()
 }
 
+func TestHeirWithNoneOfASlotsKeysFailsTheRun(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, withReplicas())
+	x.Fill(slot.Of(1), 100)
+	tellsTheSource := func(r request) bool { return r.addr == x.a.Addr() && r.assignsSlots() }
+	once(1, tellsTheSource, func() {
+		x.b.Do("FLUSHALL")
+		x.crash(x.b)
+	}).run(t, x.reshard(x.b, "1", "--engine", "classic")...).exits(1, "fewer than were sent")
+}
+
 func TestPassingErrorsAreRiddenOut(t *testing.T) {
 	t.Parallel()
 	for name, trouble := range map[string]func(x trio) (mend func()){

@@ -56,3 +56,34 @@ func TestAFormerPrimaryCannotReclaimSlotsThatHaveMoved(t *testing.T) {
 	}
 	x.RequireIntact(data...)
 }
+
+// Valkey runs SETSLOT on the replicas first, and on their primary once they have acknowledged it.
+func TestATargetDiesWhileItTakesSlots(t *testing.T) {
+	t.Parallel()
+	parallel(t, "at the first step", func(t *testing.T) { testTargetDiesAt(t, request.assignsSlots) })
+	parallel(t, "at SETSLOT", func(t *testing.T) {
+		testTargetDiesAt(t, func(r request) bool { return r.assignsSlots() && r.is("CLUSTER SETSLOT") })
+	})
+}
+
+func testTargetDiesAt(t *testing.T, step func(request) bool) {
+	x := newTrio(t, withReplicas())
+	data := x.Fill(slotsOfA.Head(3), 20)
+	x.a.Do("CLUSTER", "BUMPEPOCH") // the source's claim outranks the target's
+	x.Settle()
+	heir := x.ReplicaOf(x.b)
+	var background sync.WaitGroup
+	once(1, step, func() {
+		heir.Freeze()
+		background.Go(func() {
+			time.Sleep(200 * time.Millisecond)
+			x.b.Freeze()
+			heir.Thaw()
+			testbed.Until(t, "the replica is elected", heir.IsPrimary)
+			x.b.Kill()
+		})
+	}).run(t, x.reshard(x.b, "0-2", "--engine", "classic")...).exits(0)
+	background.Wait()
+	equal(t, "the owner", x.OwnerOf(0), heir)
+	x.RequireIntact(data...)
+}

@@ -53,7 +53,7 @@ func TestMoveWaitsForALaggingReplica(t *testing.T) {
 			frozeOnce = true
 			time.AfterFunc(3500*time.Millisecond, func() { frozen.Store(false); replica.Thaw() })
 		}
-		if r.is("CLUSTER SETSLOT") && r.words[3] == "NODE" && frozen.Load() {
+		if r.assignsSlots() && frozen.Load() {
 			t.Error("a slot was handed over before the target's replica had its keys")
 		}
 	}).run(t, x.reshard(x.b, "0-2", "--engine", "classic")...).exits(0)

@@ -42,6 +42,10 @@ func (r request) startsJob() bool {
 // moves reports whether the request sends keys, under either engine.
 func (r request) moves() bool { return len(r.keys()) > 0 || r.startsJob() }
 
+func (r request) assignsSlots() bool {
+	return r.is("CLUSTER ADDSLOTS") || (r.is("CLUSTER SETSLOT") && r.words[3] == "NODE")
+}
+
 // reads is a list of what is allowed, so that a new kind of request counts as a write.
 func (r request) reads() bool {
 	return r.is("CLUSTER COUNTKEYSINSLOT") || slices.ContainsFunc([]string{

@@ -130,8 +130,12 @@ func (c *courier) settle(t trip, outcomes []node.Outcome) error {
 			return err
 		}
 	}
-	if node.IsOutOfMemory(failed) {
-		return failure.Incomplete.Errorf("%w", failed).Next("raise maxmemory on the target")
+	return adviseOnMemory(failed)
+}
+
+func adviseOnMemory(err error) error {
+	if node.IsOutOfMemory(err) {
+		return failure.Incomplete.Errorf("%w", err).Next("raise maxmemory on the target")
 	}
-	return failed
+	return err
 }

@@ -57,7 +57,11 @@ func (r *run) requireNoCrashLoss(snap *topology.Snapshot, share plan.Share, now 
 	}
 	what := fmt.Sprintf("%s died or failed over during the move, and its shard has %s fewer than were sent, in %s; unless clients deleted them or they expired, they are lost",
 		before, text.Count(missing, "key"), short.Phrase())
-	if now.ID != share.ID && !trimmed { // a replica had each window's keys before its handover
+	// A replica had each window's keys before its handover, so clients can explain a shortfall,
+	// but hardly a slot that has lost every one of many keys.
+	const many = 10
+	wiped := short.Filter(func(s slot.Slot) bool { return now.SlotKeys[s] == 0 && r.tracker.sentOf(s) >= many })
+	if now.ID != share.ID && !trimmed && wiped.Empty() {
 		r.Events.Notice(what)
 		return nil
 	}

@@ -36,12 +36,35 @@ func (c *Conn) SetSlots(ctx context.Context, slots []slot.Slot, state SlotState,
 // changes nothing, because Redis holds writes during a manual failover, but not SETSLOT: the old
 // primary would keep the slots, or win its whole shard back with its new epoch.
 func (c *Conn) TakeSlots(ctx context.Context, slots []slot.Slot) error {
-	write := c.migrateCommand(Transfer{To: c.addr, copy: true}, []Key{MissingKey(slot.Of(slots...))})
-	replies, err := c.send(ctx, append([]command{write}, setSlots(slots, OwnedBy, c.id)...))
+	replies, err := c.send(ctx, append([]command{c.idleWrite(slot.Of(slots...))}, setSlots(slots, OwnedBy, c.id)...))
 	if err != nil {
 		return err
 	}
 	return c.firstError(replies[1:])
+}
+
+// ClaimImported makes the node the owner of slots that it imports, with the highest epoch, and
+// sends nothing to its replicas. The write aborts the transaction on a node that is no longer an
+// importing primary.
+func (c *Conn) ClaimImported(ctx context.Context, slots slot.Set) error {
+	replies, err := c.sendAll(ctx, []command{
+		{"ASKING"}, {"MULTI"}, c.idleWrite(slots),
+		{"CLUSTER", "BUMPEPOCH"}, withSlots("DELSLOTS", slots), withSlots("ADDSLOTS", slots), {"EXEC"},
+	})
+	if err != nil {
+		return err
+	}
+	results, err := replies[len(replies)-1].Slice()
+	for _, result := range results {
+		if refusal, refused := result.(error); refused {
+			return c.blame(refusal)
+		}
+	}
+	return c.blame(err)
+}
+
+func (c *Conn) idleWrite(slots slot.Set) command {
+	return c.migrateCommand(Transfer{To: c.addr, copy: true}, []Key{MissingKey(slots)})
 }
 
 func setSlots(slots []slot.Slot, state SlotState, peer topology.NodeID) []command {
