@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/testbed"
 )
 
@@ -86,4 +88,43 @@ func testTargetDiesAt(t *testing.T, step func(request) bool) {
 	background.Wait()
 	equal(t, "the owner", x.OwnerOf(0), heir)
 	x.RequireIntact(data...)
+}
+
+// The source's replica can then be elected only once it has dropped the slots too.
+func TestEachHandoverIsBroadcast(t *testing.T) {
+	t.Parallel()
+	shape := withReplicas()
+	shape.NodeTimeout = time.Minute // so that gossip is slow
+	x := newTrio(t, shape)
+	data := x.Fill(slotsOfA.Head(8), 5)
+	heir := x.ReplicaOf(x.a)
+	for s := range slotsOfA.Head(8).Each() {
+		tellsTheSource := func(r request) bool { return r.addr == x.a.Addr() && r.assignsSlots() }
+		once(1, tellsTheSource, func() {
+			for start := time.Now(); !strings.Contains(heir.Do("CLUSTER", "NODES"), fmt.Sprintf("connected %d-199", s+1)); {
+				if time.Sleep(10 * time.Millisecond); time.Since(start) > time.Second {
+					t.Fatalf("the source's replica has not heard of slot %d", s)
+				}
+			}
+		}).run(t, x.reshard(x.b, fmt.Sprint(s), "--engine", "classic")...).exits(0)
+	}
+	x.RequireIntact(data...)
+}
+
+func TestASlotTakenBackAfterItsHandoverFailsTheRun(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	x.Fill(slot.Of(0), 5)
+	struck := false
+	newWire(func(r request) fate {
+		if struck || r.addr != x.a.Addr() || !r.assignsSlots() {
+			return deliver
+		}
+		struck = true
+		x.a.Do("CLUSTER", "SETSLOT", 0, "IMPORTING", x.b.ID())
+		x.a.Do("CLUSTER", "SETSLOT", 0, "NODE", x.a.ID())
+		testbed.Until(t, "the target loses the slot", func() bool { return !x.b.Slots().Has(0) })
+		return loseRequest
+	}).run(t, x.reshard(x.b, "0", "--engine", "classic")...).exits(1, "took slot 0 back")
+	equal(t, "the owner", x.OwnerOf(0), x.b)
 }

@@ -27,11 +27,6 @@ func (m Mover) newMarker(ctx context.Context, delay time.Duration) *marker {
 	return &marker{context.WithoutCancel(ctx), m.Cluster, pace.Pacer{Target: m.MaxStall, Delay: delay, Floor: fewest, Ceiling: mostWindowSlots}}
 }
 
-// replicatesMarks reports whether a SETSLOT runs on the node's replicas before it runs on the node.
-func replicatesMarks(n *topology.Node) bool {
-	return n.Server.Flavor == topology.Valkey && n.Replication.Online > 0
-}
-
 // set returns once the node has acknowledged the step for every slot.
 func (m *marker) set(n *topology.Node, slots slot.Set, state node.SlotState, peer topology.NodeID) error {
 	conn := m.cluster.To(n)
@@ -40,7 +35,7 @@ func (m *marker) set(n *topology.Node, slots slot.Set, state node.SlotState, pee
 		send = func(slots []slot.Slot) error { return conn.TakeSlots(m.steady, slots) }
 	}
 	var err error
-	if replicatesMarks(n) && !slots.Empty() {
+	if n.Server.Flavor == topology.Valkey && n.Replication.Online > 0 && !slots.Empty() {
 		// Here each SETSLOT waits for the replicas, which blocks its connection but not the server.
 		const connections, slotsPerTrip = 16, 8
 		for part := range slices.Chunk(slots.List(), connections*slotsPerTrip) {

@@ -12,6 +12,7 @@ import (
 // round does the next thing that a snapshot calls for. It is done only when there is nothing,
 // so the round that ends a run is its verification.
 func (r *run) round(ctx context.Context, snap *topology.Snapshot) (done bool, err error) {
+	r.noteTakenBack(snap)
 	if whole, err := r.makeWhole(ctx, snap, r.scope); !whole {
 		return false, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/ctl/ctl/internal/admin"
@@ -29,6 +30,7 @@ type shared struct {
 	rates    rates
 	rescue   *rescue.Writer
 	engines  *engineChoice
+	claiming sync.Mutex // one lane's claim would use up the epoch that another has arranged
 }
 
 // run is one execution of a plan, in rounds that each read from the cluster what is left to do.
@@ -37,6 +39,7 @@ type run struct {
 	// stale is the leftovers found at the start. Once they are gone, live keys may move in.
 	stale       plan.Layout
 	warned      []topology.NodeID
+	takenBack   slot.Set // slots whose keys their new owner deleted on losing them
 	strange     slot.Set // slots in a state that gossip may yet explain, and since when
 	strangeFrom time.Time
 }

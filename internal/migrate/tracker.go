@@ -3,7 +3,9 @@ package migrate
 import (
 	"sync"
 
+	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
 )
 
 // tracker adds up the lanes' progress and passes it on.
@@ -13,10 +15,11 @@ type tracker struct {
 	now    Progress
 	done   slot.Set
 	sent   [slot.Count]int64
+	taken  plan.Layout // what each target has acknowledged as its own, until it is opened again
 }
 
 func newTracker(events Events, p *Prepared) *tracker {
-	t := &tracker{events: events, now: Progress{TotalSlots: p.Scope().Len()}}
+	t := &tracker{events: events, taken: plan.Layout{}, now: Progress{TotalSlots: p.Scope().Len()}}
 	for _, r := range p.Routes {
 		t.now.TotalKeys, t.now.TotalBytes = t.now.TotalKeys+r.Keys, t.now.TotalBytes+r.Bytes
 	}
@@ -30,7 +33,26 @@ func (t *tracker) update(change func()) {
 	t.events.Progress(t.now)
 }
 
-func (t *tracker) open(slots slot.Set) { t.update(func() { t.now.Open = t.now.Open.Union(slots) }) }
+func (t *tracker) open(slots slot.Set) {
+	t.update(func() {
+		t.now.Open = t.now.Open.Union(slots)
+		for id, taken := range t.taken {
+			t.taken[id] = taken.Minus(slots)
+		}
+	})
+}
+
+func (t *tracker) take(slots slot.Set, target topology.NodeID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.taken.Give(target, slots)
+}
+
+func (t *tracker) takenBy(target topology.NodeID) slot.Set {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.taken[target]
+}
 
 func (t *tracker) closeAll() { t.update(func() { t.now.Open = slot.Set{} }) }
 

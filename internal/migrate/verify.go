@@ -36,7 +36,23 @@ func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, e
 			}
 		}
 	}
+	if !r.takenBack.Empty() {
+		return false, failure.Incomplete.Errorf("another node took %s back just after the handover, and the target deleted the keys", r.takenBack.Phrase()).
+			Next("restore those keys from a backup")
+	}
 	return true, nil
+}
+
+// noteTakenBack finds the slots that a target has lost again, with their keys, as happens when the
+// source's replica is promoted without having heard of the handover. The run still finishes the move.
+func (r *run) noteTakenBack(snap *topology.Snapshot) {
+	for _, n := range snap.LivePrimaries() {
+		emptied := r.tracker.takenBy(n.ID).Minus(n.Slots).Filter(func(s slot.Slot) bool { return n.SlotKeys[s] == 0 && r.tracker.sentOf(s) > 0 })
+		if !emptied.Minus(r.takenBack).Empty() {
+			r.Events.Notice(fmt.Sprintf("%s has lost %s again, with the keys", n, emptied.Phrase()))
+			r.takenBack = r.takenBack.Union(emptied)
+		}
+	}
 }
 
 // requireNoCrashLoss counts the keys of a target that died during the move. Counts alone cannot

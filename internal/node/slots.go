@@ -101,3 +101,13 @@ func (c *Conn) DelSlots(ctx context.Context, slots slot.Set) error {
 
 // BumpEpoch gives the node the highest epoch it knows of, so that its claims win.
 func (c *Conn) BumpEpoch(ctx context.Context) error { return c.do(ctx, "CLUSTER", "BUMPEPOCH").Err() }
+
+// Epochs is a primary's own epoch, and the highest that a node has heard of.
+type Epochs struct{ Own, Highest topology.Epoch }
+
+// Epochs reads them.
+func (c *Conn) Epochs(ctx context.Context) (Epochs, error) {
+	reply := c.do(ctx, "CLUSTER", "INFO")
+	in := parseInfo(reply)
+	return Epochs{topology.Epoch(in.int("cluster_my_epoch")), topology.Epoch(in.int("cluster_current_epoch"))}, reply.Err()
+}

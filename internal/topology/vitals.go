@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 )
 
 // Vitals is the part of Facts that INFO gives.
@@ -32,6 +33,12 @@ type Server struct {
 }
 
 func (s Server) String() string { return string(s.Flavor) + " " + s.Version }
+
+// ReplicatesMarksAndTrims reports whether the server's replicas run SETSLOT before it does, and on
+// promotion delete the keys of slots that they neither own nor import. Valkey does from 9.0 on.
+func (s Server) ReplicatesMarksAndTrims() bool {
+	return s.Flavor == Valkey && !strings.HasPrefix(s.Version, "7.") && !strings.HasPrefix(s.Version, "8.")
+}
 
 // DB is a database number. Only Valkey has more than one in a cluster.
 type DB int

@@ -1,0 +1,97 @@
+package migrate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
+)
+
+// handOver tells the target first. Told first, the source would redirect clients to a target that
+// sends them back, and the slot would have no owner if the target then died. Other nodes hear the
+// target's broadcast.
+func (c *courier) handOver(slots slot.Set) error {
+	if err := c.tellTarget(slots); err != nil {
+		return err
+	}
+	c.tracker.take(slots, c.to.ID)
+	if err := c.confirmOwnership(slots); err != nil {
+		return err
+	}
+	c.letSourceHear(slots)
+	if err := c.marks.set(c.from, slots, node.OwnedBy, c.to.ID); err != nil {
+		// A source that has lost its last slot turns into a replica, and has nothing left to hear.
+		if status, readErr := c.status(c.steady, c.from); readErr != nil || status.View.Me().Primary != c.to.ID {
+			return err
+		}
+	}
+	c.tracker.finish(slots)
+	return nil
+}
+
+// tellTarget avoids SETSLOT where it reaches the replicas first. Should the target die before
+// running it too, a replica would give the slots back to the source, and on promotion delete their keys.
+func (c *courier) tellTarget(slots slot.Set) error {
+	replicas := slices.DeleteFunc(c.snap.ReplicasOf(c.to.ID), func(n *topology.Node) bool { return !n.InSync() })
+	if len(replicas) == 0 || !c.to.Server.ReplicatesMarksAndTrims() {
+		return c.marks.set(c.to, slots, node.OwnedBy, c.to.ID)
+	}
+	c.claiming.Lock()
+	defer c.claiming.Unlock()
+	switch outranked, err := c.outrankTarget(replicas[0]); {
+	case err != nil:
+		return err
+	case !outranked:
+		return c.marks.set(c.to, slots, node.OwnedBy, c.to.ID)
+	}
+	if err := c.awaitWrites(slots); err != nil { // again, since time has passed
+		return err
+	}
+	if err := c.dst.ClaimImported(c.steady, slots); err != nil {
+		return fmt.Errorf("claiming %s: %w", slots.Phrase(), adviseOnMemory(err))
+	}
+	return nil
+}
+
+// outrankTarget lets the target hear of an epoch above its own, by raising a replica's if need be.
+// Only then is its claim broadcast, and a source's replica that missed the claim could be promoted
+// with the slots. It cannot be done while that replica shares the highest epoch with the target.
+func (c *courier) outrankTarget(replica *topology.Node) (outranked bool, err error) {
+	helper := c.Cluster.To(replica)
+	try := func() error {
+		target, err := c.dst.Epochs(c.steady)
+		if outranked = target.Highest > target.Own; outranked || err != nil {
+			return err
+		}
+		known, err := helper.Epochs(c.steady)
+		if err != nil || known.Highest != target.Own {
+			return err
+		}
+		return helper.BumpEpoch(c.steady)
+	}
+	_ = wait.Poll(c.steady, time.Second, func() error {
+		if err = try(); err == nil && !outranked {
+			return passingf("%s has not heard from %s", c.to, replica)
+		}
+		return nil
+	})
+	return outranked, err
+}
+
+// letSourceHear gives the target's broadcasts time to reach the source. Redis 7.2 and 7.4 send one
+// for each slot; a source that reads them after being told takes the last slot for unclaimed, and
+// later gives it to any stale claimant, such as a former primary that restarts.
+func (c *courier) letSourceHear(slots slot.Set) {
+	// Past the limit the bus is in trouble, and telling the source is the better course.
+	_ = wait.Poll(c.steady, time.Second, func() error {
+		status, err := c.status(c.steady, c.from)
+		if err == nil && !slots.Minus(status.View.SlotsOf(c.to.ID)).Empty() {
+			return passingf("%s has not heard from %s", c.from, c.to)
+		}
+		return nil
+	})
+}
