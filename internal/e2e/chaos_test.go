@@ -102,6 +102,14 @@ func (c chaos) disturbedMove(run uint64) {
 			c.Rejoin(s, heir)
 		}
 	}
+	// An old primary whose last slots went to the target, and not to its heir, stays a primary.
+	testbed.Until(t, "the shard has one primary", func() bool {
+		both := victim.IsPrimary() && heir.IsPrimary()
+		if both && victim.Slots().Empty() {
+			victim.Try("CLUSTER", "REPLICATE", heir.ID())
+		}
+		return !both
+	})
 	c.AwaitRoles(4)
 
 	ctl(t, reshard()...).exits(0)

@@ -77,6 +77,20 @@ func (c *course) repairOptions(snap *topology.Snapshot) plan.RepairOptions {
 	return options
 }
 
+// requireOnCourse rejects half-done moves that lead somewhere other than the plan does.
+func (c *course) requireOnCourse(snap *topology.Snapshot, moves []plan.Move) error {
+	options := c.repairOptions(snap)
+	for _, move := range moves {
+		if heir := options.Successors[move.To]; heir != "" && heir != move.To {
+			return passingf("%s has not yet stepped down for %s", snap.Name(move.To), snap.Name(heir))
+		}
+		if diverted := move.Slots.Minus(options.Goal[move.To]).Minus(c.Repair); !diverted.Empty() {
+			return interference("%s on the way to %s", diverted.Phrase(), snap.Name(move.To))
+		}
+	}
+	return nil
+}
+
 // jobSlots is the slots that were already moving atomically when the plan was made.
 func (c *course) jobSlots() (slots slot.Set) {
 	for _, job := range c.start.Jobs() {

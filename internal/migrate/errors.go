@@ -10,7 +10,7 @@ import (
 
 var errOtherTool = errors.New("another tool is moving slots")
 
-const adviceOtherTool = "let it finish or stop it, then: ctl check ADDR"
+const adviceOtherTool = "let it finish or stop it, and look at the result: ctl check ADDR"
 
 // passing is an error that reading the cluster again may explain or outlast.
 type passing struct{ error }

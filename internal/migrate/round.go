@@ -49,11 +49,8 @@ func (r *run) makeWhole(ctx context.Context, snap *topology.Snapshot, slots slot
 
 // mend runs the first kind of repair that is due. The next round reads its effect.
 func (r *run) mend(ctx context.Context, snap *topology.Snapshot, repairs plan.Repairs) error {
-	goal := r.repairOptions(snap).Goal
-	for _, move := range repairs.Finish {
-		if diverted := move.Slots.Minus(goal[move.To]).Minus(r.Repair); !diverted.Empty() {
-			return interference("%s on the way to %s", diverted.Phrase(), snap.Name(move.To))
-		}
+	if err := r.requireOnCourse(snap, repairs.Finish); err != nil {
+		return err
 	}
 	r.warnOfDeadImporters(snap, repairs.Finish)
 	if err := r.informImporters(ctx, snap, repairs.Slots()); err != nil {
