@@ -27,8 +27,7 @@ func TestHeirWithNoneOfASlotsKeysFailsTheRun(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, withReplicas())
 	x.Fill(slot.Of(1), 100)
-	tellsTheSource := func(r request) bool { return r.addr == x.a.Addr() && r.assignsSlots() }
-	once(1, tellsTheSource, func() {
+	once(1, x.tellsTheSource, func() {
 		x.b.Do("FLUSHALL")
 		x.crash(x.b)
 	}).run(t, x.reshard(x.b, "1", "--engine", "classic")...).exits(1, "fewer than were sent")

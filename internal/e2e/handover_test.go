@@ -99,8 +99,7 @@ func TestEachHandoverIsBroadcast(t *testing.T) {
 	data := x.Fill(slotsOfA.Head(8), 5)
 	heir := x.ReplicaOf(x.a)
 	for s := range slotsOfA.Head(8).Each() {
-		tellsTheSource := func(r request) bool { return r.addr == x.a.Addr() && r.assignsSlots() }
-		once(1, tellsTheSource, func() {
+		once(1, x.tellsTheSource, func() {
 			for start := time.Now(); !strings.Contains(heir.Do("CLUSTER", "NODES"), fmt.Sprintf("connected %d-199", s+1)); {
 				if time.Sleep(10 * time.Millisecond); time.Since(start) > time.Second {
 					t.Fatalf("the source's replica has not heard of slot %d", s)
@@ -117,7 +116,7 @@ func TestASlotTakenBackAfterItsHandoverFailsTheRun(t *testing.T) {
 	x.Fill(slot.Of(0), 5)
 	struck := false
 	newWire(func(r request) fate {
-		if struck || r.addr != x.a.Addr() || !r.assignsSlots() {
+		if struck || !x.tellsTheSource(r) {
 			return deliver
 		}
 		struck = true

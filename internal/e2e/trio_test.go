@@ -46,6 +46,9 @@ func (x trio) fix(flags ...string) []string {
 	return append([]string{"fix", x.Addr(), "--yes", "--rescue-dir", x.t.TempDir()}, flags...)
 }
 
+// tellsTheSource matches the last step of a classic move from a.
+func (x trio) tellsTheSource(r request) bool { return r.addr == x.a.Addr() && r.assignsSlots() }
+
 // open marks a slot as moving, as another tool would.
 func open(from, to *testbed.Server, s slot.Slot) {
 	to.Do("CLUSTER", "SETSLOT", int(s), "IMPORTING", from.ID())

@@ -86,7 +86,7 @@ func countCommands(slots slot.Set) []command {
 
 // countAtOnce also returns how many of the database's keys the counts leave unexplained.
 func (c *Conn) countAtOnce(ctx context.Context, slots slot.Set) (counts map[slot.Slot]int64, missing int64, err error) {
-	results, err := c.transact(ctx, append(countCommands(slots), command{"DBSIZE"}))
+	results, err := c.transact(ctx, AsOwner, append(countCommands(slots), command{"DBSIZE"}))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -120,7 +120,7 @@ func (c *Conn) Reveal(ctx context.Context, n *topology.Node, peer topology.NodeI
 		if n.Hidden == 0 {
 			break
 		}
-		results, err := c.transact(ctx, commands)
+		results, err := c.transact(ctx, AsOwner, commands)
 		if err != nil {
 			return err
 		}

@@ -166,8 +166,11 @@ func (c *Conn) firstError(replies []*redis.Cmd) error {
 }
 
 // transact runs the commands with no other client's in between, and returns their replies.
-func (c *Conn) transact(ctx context.Context, commands []command) ([]any, error) {
+func (c *Conn) transact(ctx context.Context, access Access, commands []command) ([]any, error) {
 	all := append(append([]command{{"MULTI"}}, commands...), command{"EXEC"})
+	if access == AsImporter {
+		all = append([]command{{"ASKING"}}, all...)
+	}
 	replies, err := c.sendAll(ctx, all)
 	if err != nil {
 		return nil, err

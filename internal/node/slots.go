@@ -47,20 +47,15 @@ func (c *Conn) TakeSlots(ctx context.Context, slots []slot.Slot) error {
 // sends nothing to its replicas. The write aborts the transaction on a node that is no longer an
 // importing primary.
 func (c *Conn) ClaimImported(ctx context.Context, slots slot.Set) error {
-	replies, err := c.sendAll(ctx, []command{
-		{"ASKING"}, {"MULTI"}, c.idleWrite(slots),
-		{"CLUSTER", "BUMPEPOCH"}, withSlots("DELSLOTS", slots), withSlots("ADDSLOTS", slots), {"EXEC"},
+	results, err := c.transact(ctx, AsImporter, []command{
+		c.idleWrite(slots), {"CLUSTER", "BUMPEPOCH"}, withSlots("DELSLOTS", slots), withSlots("ADDSLOTS", slots),
 	})
-	if err != nil {
-		return err
-	}
-	results, err := replies[len(replies)-1].Slice()
 	for _, result := range results {
 		if refusal, refused := result.(error); refused {
 			return c.blame(refusal)
 		}
 	}
-	return c.blame(err)
+	return err
 }
 
 func (c *Conn) idleWrite(slots slot.Set) command {

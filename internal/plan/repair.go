@@ -105,15 +105,21 @@ func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repa
 }
 
 func troubled(snap *topology.Snapshot) slot.Set {
-	var claims [slot.Count]int
-	sets := []slot.Set{snap.Open()}
+	claims, sets := countClaims(snap.LivePrimaries()), []slot.Set{snap.Open()}
 	for _, n := range snap.LivePrimaries() {
-		for s := range n.Slots.Each() {
-			claims[s]++
-		}
 		sets = append(sets, n.Foreign())
 	}
 	return slot.All().Filter(func(s slot.Slot) bool { return claims[s] != 1 }).Union(sets...)
+}
+
+func countClaims(primaries []*topology.Node) *[slot.Count]int {
+	var claims [slot.Count]int
+	for _, n := range primaries {
+		for s := range n.Slots.Each() {
+			claims[s]++
+		}
+	}
+	return &claims
 }
 
 type route struct {

@@ -113,17 +113,6 @@ func (s *Snapshot) Uncovered() slot.Set {
 	return slot.All().Minus(slot.Set{}.Union(owned...))
 }
 
-// Contested is the slots that more than one primary has.
-func (s *Snapshot) Contested() slot.Set {
-	var claims [slot.Count]int
-	for _, n := range s.Owners() {
-		for x := range n.Slots.Each() {
-			claims[x]++
-		}
-	}
-	return slot.All().Filter(func(x slot.Slot) bool { return claims[x] > 1 })
-}
-
 // Open is the slots that some primary has marked as migrating or importing.
 func (s *Snapshot) Open() slot.Set {
 	var marked []slot.Set
