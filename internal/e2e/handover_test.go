@@ -127,3 +127,40 @@ func TestASlotTakenBackAfterItsHandoverFailsTheRun(t *testing.T) {
 	}).run(t, x.reshard(x.b, "0", "--engine", "classic")...).exits(1, "took slot 0 back")
 	equal(t, "the owner", x.OwnerOf(0), x.b)
 }
+
+// On Valkey 9, replicas make the handover a different series of writes from the one that the cut tests see.
+func TestHandoverWithReplicasSurvivesEachCut(t *testing.T) {
+	t.Parallel()
+	for name, fatal := range map[string]bool{"the connection drops": false, "ctl is killed": true} {
+		parallel(t, name, func(t *testing.T) {
+			x := newTrio(t, withReplicas())
+			const mostWrites = 40
+			data := x.Fill(slotsOfA.Head(mostWrites), 5)
+			x.b.Do("CLUSTER", "BUMPEPOCH") // so that it has to be outranked
+			x.Settle()
+			for nth := range mostWrites {
+				sent, left := false, nth+1
+				w := killedAt(nth+1, loseReply, func(r request) bool {
+					counts := sent && (!r.reads() || r.is("EXEC"))
+					if sent = sent || r.moves(); counts {
+						left--
+					}
+					return counts
+				})
+				w.fatal = fatal
+				move := x.reshard(x.b, fmt.Sprint(nth), "--engine", "classic")
+				if first := w.run(t, move...); !w.wasCut() {
+					first.exits(0)
+				}
+				ctl(t, move...).exits(0)
+				equal(t, "the owner", x.OwnerOf(slot.Slot(nth)), x.b)
+				x.Settle()
+				x.RequireIntact(data...)
+				if left > 0 {
+					return
+				}
+			}
+			t.Errorf("a handover has more than %d writes", mostWrites)
+		})
+	}
+}

@@ -42,14 +42,15 @@ func (c *courier) tellTarget(slots slot.Set) error {
 	}
 	c.claiming.Lock()
 	defer c.claiming.Unlock()
-	switch outranked, err := c.outrankTarget(replicas[0]); {
-	case err != nil:
+	outranked, err := c.outrankTarget(replicas[0])
+	if err != nil {
 		return err
-	case !outranked:
-		return c.marks.set(c.to, slots, node.OwnedBy, c.to.ID)
 	}
 	if err := c.awaitWrites(slots); err != nil { // again, since time has passed
 		return err
+	}
+	if !outranked {
+		return c.marks.set(c.to, slots, node.OwnedBy, c.to.ID)
 	}
 	if err := c.dst.ClaimImported(c.steady, slots); err != nil {
 		return fmt.Errorf("claiming %s: %w", slots.Phrase(), adviseOnMemory(err))
