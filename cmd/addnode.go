@@ -9,6 +9,7 @@ import (
 
 	"github.com/ctl/ctl/internal/addnode"
 	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/migrate"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
@@ -60,15 +61,31 @@ func (a *app) addNode(ctx context.Context, args []string, f *addNodeFlags) error
 	}
 	balance := rebalanceFlags{moveFlags: f.moves, metric: plan.BySlots}
 	balance.Weights, balance.Threshold = []rebalance.Weight{{Node: string(n.ID), Value: 1}}, defaultThreshold
-	joined := withNode(snap, n)
+	preview := func(snap *topology.Snapshot, n *topology.Node) (*migrate.Prepared, error) {
+		return a.mover(cluster, &f.moves).PrepareJoining(ctx, snap, n, func(snap *topology.Snapshot, pinned slot.Set) (plan.Plan, error) {
+			outcome, err := balance.Plan(snap, pinned)
+			return outcome.Plan, err
+		})
+	}
 	if f.rebalance && len(steps) > 0 {
-		preview, err := balance.Plan(joined, slot.Set{})
-		if err != nil {
+		if balance.confirmed, err = preview(snap, n); err != nil {
 			return err
 		}
-		a.ui.Preview(joined, preview.Plan)
+		a.ui.Plan(balance.confirmed, nil)
 	}
-	if ok, err := a.confirmSteps(ctx, joined, steps); !ok && (len(steps) > 0 || !f.rebalance || err != nil) {
+	again := func() (bool, error) {
+		snap, n, err := a.readBoth(ctx, cluster, n.Dial)
+		if err != nil {
+			return false, err
+		}
+		now, err := addnode.Plan(snap, n, f.Options)
+		if err != nil || balance.confirmed == nil {
+			return plan.SameSteps(now, steps), err
+		}
+		moves, err := preview(snap, n)
+		return err == nil && plan.SameSteps(now, steps) && moves.Same(balance.confirmed), err
+	}
+	if ok, err := a.confirmSteps(ctx, cluster, snap.With(n), steps, again); !ok && (len(steps) > 0 || !f.rebalance || err != nil) {
 		return err
 	}
 	if !a.simulate {
@@ -106,21 +123,22 @@ func (a *app) meet(ctx context.Context, args []string, m *moveFlags) (*discover.
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	nodes, err := a.examine(ctx, cluster, []topology.Addr{seed.Addr})
+	snap, n, err := a.readBoth(ctx, cluster, seed.Addr)
+	return cluster, snap, n, err
+}
+
+func (a *app) readBoth(ctx context.Context, cluster *discover.Cluster, addr topology.Addr) (*topology.Snapshot, *topology.Node, error) {
+	nodes, err := a.examine(ctx, cluster, []topology.Addr{addr})
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, nil, err
 	}
 	snap, err := cluster.Snapshot(ctx, discover.Full)
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, nil, err
 	}
 	n := nodes[0]
 	if member := snap.Node(n.ID); member != nil && member.Live() {
 		n = member
 	}
-	return cluster, snap, n, a.zones.Apply(withNode(snap, n))
-}
-
-func withNode(snap *topology.Snapshot, n *topology.Node) *topology.Snapshot {
-	return topology.NewSnapshot(append(snap.Where(func(other *topology.Node) bool { return other.ID != n.ID }), n))
+	return snap, n, a.zones.Apply(snap.With(n))
 }

@@ -60,7 +60,7 @@ func (a *app) backup(ctx context.Context, args []string) error {
 		a.ui.Line("%s", filepath.Join(rest[0], f.Name))
 	}
 	if a.simulate {
-		_, err := a.proceed(ctx)
+		_, err := a.proceed(ctx, cluster, nil)
 		return err
 	}
 	a.ui.Done("saved and verified %s.", text.Count(len(files), "shard"))

@@ -56,7 +56,7 @@ func (a *app) call(ctx context.Context, args []string, chosen func(*topology.Nod
 	if a.simulate || (!a.yes && cluster.To(snap.Live()[0]).MayChange(ctx, words)) {
 		// Its arguments may hold a password.
 		a.ui.Say("%s would run on %s: %s.", strings.ToUpper(words[0]), text.Count(len(nodes), "node"), text.List(nodes))
-		if ok, err := a.proceed(ctx); !ok {
+		if ok, err := a.proceed(ctx, cluster, sameNodes(ctx, cluster, nodes, chosen)); !ok {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
 )
 
@@ -14,8 +15,12 @@ func (a *app) changeFlags(command *cobra.Command) {
 	command.Flags().BoolVar(&a.yes, "yes", false, "do not ask for confirmation")
 }
 
-// proceed is the end of "show": it is false for a simulation, and otherwise asks.
-func (a *app) proceed(ctx context.Context) (bool, error) {
+// recheck plans again, with every check, and reports whether the plan is still the one shown.
+type recheck func() (same bool, err error)
+
+// proceed is the end of "show": it is false for a simulation, and otherwise asks. Time passes at a
+// prompt, so after one the lease and the plan are checked again.
+func (a *app) proceed(ctx context.Context, cluster *discover.Cluster, again recheck) (bool, error) {
 	a.ui.Record(struct {
 		Simulated bool `json:"simulated"`
 	}{a.simulate})
@@ -35,8 +40,17 @@ func (a *app) proceed(ctx context.Context) (bool, error) {
 	if !strings.EqualFold(answer, "yes") && !strings.EqualFold(answer, "y") {
 		return false, failure.Refused.Errorf("declined, so nothing was changed")
 	}
-	return true, nil
+	if err := cluster.ConfirmLease(ctx); err != nil {
+		return false, err
+	}
+	same, err := again()
+	if err == nil && !same {
+		err = errPlanChanged
+	}
+	return err == nil, err
 }
+
+var errPlanChanged = failure.Refused.Errorf("the cluster has changed since the plan was shown, so the plan was not run").Next("run the command again to see the new plan")
 
 // canAsk is also true in redis-cli's spelling, where scripts pipe their answers in.
 func (a *app) canAsk() bool { return a.ui.Interactive() || a.redisCLI.Load() }

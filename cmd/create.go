@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/create"
+	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
@@ -55,14 +56,17 @@ func (a *app) create(ctx context.Context, args []string, replicas int, wait time
 	if err != nil {
 		return err
 	}
-	nodes, err := a.examine(ctx, cluster, addrs)
-	if err != nil {
-		return err
+	form := func() (create.Formation, error) {
+		nodes, err := a.examine(ctx, cluster, addrs)
+		if err != nil {
+			return create.Formation{}, err
+		}
+		if err := a.zones.Apply(topology.NewSnapshot(nodes)); err != nil {
+			return create.Formation{}, err
+		}
+		return create.Plan(nodes, replicas)
 	}
-	if err := a.zones.Apply(topology.NewSnapshot(nodes)); err != nil {
-		return err
-	}
-	formation, err := create.Plan(nodes, replicas)
+	formation, err := form()
 	if err != nil {
 		return err
 	}
@@ -72,13 +76,17 @@ func (a *app) create(ctx context.Context, args []string, replicas int, wait time
 		a.ui.Notice(warning)
 	}
 	if len(formation.Steps) > 0 || a.simulate {
-		if ok, err := a.proceed(ctx); !ok {
+		again := func() (bool, error) {
+			now, err := form()
+			return plan.SameSteps(now.Steps, formation.Steps), err
+		}
+		if ok, err := a.proceed(ctx, cluster, again); !ok {
 			return err
 		}
 	}
 	if err := create.Run(ctx, a.admin(cluster, wait), formation); err != nil {
 		return stepsStopped(err)
 	}
-	a.ui.Done("the cluster of %s is ready.", text.Count(len(nodes), "node"))
+	a.ui.Done("the cluster of %s is ready.", text.Count(len(addrs), "node"))
 	return a.redisCLICheck(ctx, cluster)
 }

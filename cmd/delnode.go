@@ -124,7 +124,13 @@ func (a *app) remove(ctx context.Context, runner admin.Admin, snap *topology.Sna
 	if err != nil {
 		return err
 	}
-	if ok, err := a.confirmSteps(ctx, snap, steps); !ok {
+	again := a.sameSteps(ctx, runner.Cluster, steps, func(snap *topology.Snapshot) ([]plan.Step, error) {
+		if snap.Node(id) == nil {
+			return nil, nil
+		}
+		return delnode.Plan(snap, snap.Node(id), replicas)
+	})
+	if ok, err := a.confirmSteps(ctx, runner.Cluster, snap, steps, again); !ok {
 		return err
 	}
 	a.redisCLILine(">>> Removing node %s from cluster %s", id, snap.Live()[0])

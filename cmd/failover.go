@@ -8,6 +8,8 @@ import (
 
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failover"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/topology"
 )
 
 func (a *app) failoverCommand() *cobra.Command {
@@ -50,7 +52,7 @@ func (a *app) failover(ctx context.Context, args []string, evacuate string, wait
 	if err != nil {
 		return err
 	}
-	if ok, err := a.confirmSteps(ctx, snap, steps); !ok {
+	if ok, err := a.confirmSteps(ctx, cluster, snap, steps, a.sameSteps(ctx, cluster, steps, func(snap *topology.Snapshot) ([]plan.Step, error) { return planner(snap, name) })); !ok {
 		return err
 	}
 	if err := a.admin(cluster, wait).Run(ctx, steps); err != nil {

@@ -50,7 +50,8 @@ error remains.`,
 	command.Flags().BoolVar(&o.AcceptDataLoss, "accept-data-loss", false, "give away the slots of a shard that is gone, losing its keys")
 	command.Flags().BoolVar(&o.ForceFailover, "force-failover", false, "promote a dead primary's replica without an election")
 	command.Flags().BoolVar(&o.Placement, "placement", false, "also fail over and move replicas, to survive losing a host or zone")
-	command.Flags().BoolVar(&o.RollBack, "roll-back", false, "undo moves that cannot be finished; their keys read as missing meanwhile")
+	command.Flags().BoolVar(&o.RollBack, "roll-back", false, "undo half-done moves instead of finishing them; their keys read as missing meanwhile")
+	choiceFlag(command, &o.Strays, "stray-keys", "what to do with keys that may be stale copies", plan.AskAboutStrays, plan.KeepStrays, plan.DiscardStrays)
 	m.register(command)
 	waitFlag(command, &wait)
 	a.zoneFlag(command)
@@ -69,9 +70,10 @@ type fixRecord struct {
 func (a *app) fix(ctx context.Context, fixer fix.Fixer) error {
 	const mostRounds = 8
 	record := fixRecord{Steps: []plan.Step{}, Repairs: []ui.Repair{}}
+	var earlier fix.Round
 	for round := 0; ; round++ {
 		changed := round > 0
-		p, err := fixer.Propose(ctx)
+		p, err := fixer.Propose(ctx, earlier)
 		if err != nil {
 			return afterChanges(changed, err)
 		}
@@ -86,10 +88,16 @@ func (a *app) fix(ctx context.Context, fixer fix.Fixer) error {
 		record.add(p, a.ui.Proposal(p), a.simulate)
 		a.ui.Record(record)
 		if !a.redisCLI.Load() || a.simulate || len(p.Repairs.Adopt) > 0 { // redis-cli asks only about coverage
-			if ok, err := a.proceed(ctx); !ok {
+			again := func() (_ bool, err error) {
+				shown := p
+				p, err = fixer.Propose(ctx, earlier)
+				return err == nil && p.Same(shown), err
+			}
+			if ok, err := a.proceed(ctx, fixer.Mover.Cluster, again); !ok {
 				return afterChanges(changed, err)
 			}
 		}
+		earlier = p.Round
 		result, err := fixer.Run(ctx, p)
 		if result.Took > 0 {
 			a.ui.Result(result, err == nil)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/importer"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/text"
@@ -64,12 +65,17 @@ func (a *app) importKeys(ctx context.Context, args []string, f importFlags) erro
 	if err != nil {
 		return err
 	}
-	snap, findings, err := cluster.Diagnose(ctx, discover.Full)
-	if err != nil {
-		return err
+	var snap *topology.Snapshot
+	var job *importer.Job
+	prepare := func() (_ bool, err error) {
+		var findings health.Findings
+		if snap, findings, err = cluster.Diagnose(ctx, discover.Full); err == nil {
+			f.ReadOnly = a.simulate
+			job, err = importer.Prepare(ctx, source, cluster.Pool, snap, findings, f.Options)
+		}
+		return true, err
 	}
-	job, err := importer.Prepare(ctx, source, cluster.Pool, snap, findings, f.Options)
-	if err != nil {
+	if _, err := prepare(); err != nil {
 		return err
 	}
 	verb := map[bool]string{false: "Copy", true: "Move"}[f.Move]
@@ -77,10 +83,10 @@ func (a *app) importKeys(ctx context.Context, args []string, f importFlags) erro
 	a.ui.Record(struct {
 		Keys int64 `json:"source_keys"`
 	}{job.Keys})
-	if ok, err := a.proceed(ctx); !ok {
+	if ok, err := a.proceed(ctx, cluster, prepare); !ok {
 		return err
 	}
-	result, err := job.Run(ctx, func(done int64) { a.ui.KeysDone(done, job.Keys) })
+	result, err := job.Run(ctx, func(done int64) { a.ui.KeysDone(done, job.Keys) }, a.ui.Waiting)
 	a.ui.Idle()
 	a.ui.Record(result)
 	a.ui.Say("Imported %s; %s there already; %s left behind.", text.Count(result.Imported, "key"), text.Number(result.Present), text.Number(result.LeftKeys))

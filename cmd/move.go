@@ -53,6 +53,8 @@ type movement struct {
 	*moveFlags
 	planner migrate.Planner
 	load    *plan.Load
+	// confirmed is a plan that was agreed to earlier, which this one must match. It may be nil.
+	confirmed *migrate.Prepared
 	// explain adds to the shown plan. It may be nil.
 	explain func(*migrate.Prepared)
 	// rest is the command that finishes a run that stopped.
@@ -70,6 +72,9 @@ func (a *app) move(ctx context.Context, cluster *discover.Cluster, m movement) (
 		}
 		return false, err
 	}
+	if m.confirmed != nil && !p.Plan.Same(m.confirmed.Plan) {
+		return false, errPlanChanged
+	}
 	a.ui.Plan(p, m.load)
 	if m.explain != nil {
 		m.explain(p)
@@ -81,7 +86,12 @@ func (a *app) move(ctx context.Context, cluster *discover.Cluster, m movement) (
 		a.ui.Say("Nothing to move.")
 		return true, nil
 	}
-	if ok, err := a.proceed(ctx); !ok {
+	again := func() (_ bool, err error) {
+		shown := p
+		p, err = mover.Prepare(ctx, m.planner)
+		return err == nil && p.Same(shown), err
+	}
+	if ok, err := a.proceed(ctx, cluster, again); !ok {
 		return false, err
 	}
 	result, err := mover.Run(ctx, p)

@@ -19,10 +19,11 @@ import (
 type rebalanceFlags struct {
 	moveFlags
 	rebalance.Options
-	weights  []string
-	weightBy string
-	metric   plan.Metric
-	period   time.Duration
+	weights   []string
+	weightBy  string
+	metric    plan.Metric
+	period    time.Duration
+	confirmed *migrate.Prepared
 }
 
 const defaultThreshold = 2
@@ -89,7 +90,7 @@ func (a *app) rebalance(ctx context.Context, cluster *discover.Cluster, f *rebal
 	}
 	var outcome rebalance.Outcome
 	_, err = a.move(ctx, cluster, movement{
-		moveFlags: &f.moveFlags, load: f.Load,
+		moveFlags: &f.moveFlags, load: f.Load, confirmed: f.confirmed,
 		planner: func(snap *topology.Snapshot, pinned slot.Set) (p plan.Plan, err error) {
 			outcome, err = f.Plan(snap, pinned)
 			return outcome.Plan, err

@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/call"
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/topology"
 )
 
 func (a *app) setTimeoutCommand() *cobra.Command {
@@ -39,7 +40,7 @@ func (a *app) setTimeout(ctx context.Context, args []string) error {
 		return err
 	}
 	a.ui.Say("Set cluster-node-timeout from %s to %s on %s.", snap.NodeTimeout(), timeout, text.Count(len(snap.Nodes), "node"))
-	if ok, err := a.proceed(ctx); !ok {
+	if ok, err := a.proceed(ctx, cluster, sameNodes(ctx, cluster, snap.Nodes, func(*topology.Node) bool { return true })); !ok {
 		return err
 	}
 	outcomes, err := call.Run(ctx, cluster.Pool, snap.Nodes, call.SetTimeout(timeout))

@@ -18,6 +18,7 @@ type Options struct {
 	ForceFailover  bool
 	RollBack       bool
 	Placement      bool
+	Strays         plan.StrayPolicy
 	Zones          placement.Zones
 }
 
@@ -30,9 +31,15 @@ type Round struct {
 	After   []plan.Step // tidy up
 }
 
-// Plan decides what to do about the findings.
-func Plan(snap *topology.Snapshot, findings health.Findings, o Options) Round {
-	var r Round
+// Plan decides what to do about the findings. earlier is the round before, if there was one.
+func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier Round) Round {
+	r := Round{Repair: plan.RepairOptions{Strays: o.Strays, Doubted: earlier.Repair.Doubted, Leftovers: plan.Leftovers(snap)}}
+	r.Repair.Trusted = earlier.Repair.Trusted
+	for _, step := range earlier.Before {
+		if step.Action == plan.Release { // it was serving those keys until then
+			r.Repair.Trusted = r.Repair.Trusted.Plus(plan.Layout{step.Node: step.Slots})
+		}
+	}
 	if unseen := findings.With(health.PeerUnseen, health.EqualEpochs); len(unseen) > 0 {
 		// Once they hear of each other, the loser of a doubly owned slot would delete its keys.
 		for _, m := range plan.Repair(snap, slot.All(), r.Repair).Disown {
@@ -48,8 +55,8 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options) Round {
 	for _, n := range snap.Where(func(n *topology.Node) bool { return isDead(snap, n) }) {
 		heir := bestReplica(snap, n)
 		switch {
-		case heir != nil && o.ForceFailover:
-			r.Before = append(r.Before, plan.Step{Action: plan.Takeover, Node: heir.ID, Peer: n.ID})
+		case heir != nil && heir.HasTrustedCopy() && o.ForceFailover, heir != nil && !heir.HasTrustedCopy() && o.AcceptDataLoss:
+			r.Before = append(r.Before, plan.Step{Action: plan.Takeover, Node: heir.ID, Peer: n.ID, LosesData: !heir.HasTrustedCopy()})
 		case heir == nil && o.AcceptDataLoss && !slices.ContainsFunc(snap.ReplicasOf(n.ID), func(r *topology.Node) bool { return !isDead(snap, r) }):
 			r.Repair.Abandoned = append(r.Repair.Abandoned, n.ID)
 		}
@@ -60,6 +67,7 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options) Round {
 			r.Before = append(r.Before, plan.Step{Action: plan.Assert, Node: owner.ID, Slots: f.Slots})
 		}
 	}
+	r.Repair.Doubted = r.Repair.Doubted.Plus(plan.DoubtfulStrays(snap, r.Repair))
 	r.Repairs = plan.Repair(snap, slot.All(), r.Repair)
 	for _, n := range snap.Nodes {
 		needed := slices.ContainsFunc(r.Repairs.Blocked, func(b plan.Holding) bool { return b.Node == n.ID })
@@ -87,6 +95,9 @@ func bestReplica(snap *topology.Snapshot, primary *topology.Node) *topology.Node
 	live := snap.LiveReplicasOf(primary.ID)
 	if len(live) == 0 {
 		return nil
+	}
+	if slices.ContainsFunc(live, (*topology.Node).HasTrustedCopy) {
+		live = slices.DeleteFunc(live, func(n *topology.Node) bool { return !n.HasTrustedCopy() })
 	}
 	return slices.MaxFunc(live, func(a, b *topology.Node) int { return cmp.Compare(a.Replication.Offset, b.Replication.Offset) })
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -37,8 +38,13 @@ type Fixer struct {
 	Mover migrate.Mover
 }
 
-// Propose observes the cluster and plans the next round.
-func (f Fixer) Propose(ctx context.Context) (*Proposal, error) {
+// Same reports whether two proposals would make the same changes.
+func (p *Proposal) Same(o *Proposal) bool {
+	return plan.SameSteps(p.Before, o.Before) && plan.SameSteps(p.After, o.After) && reflect.DeepEqual(p.Repairs, o.Repairs)
+}
+
+// Propose observes the cluster and plans the round that follows an earlier one.
+func (f Fixer) Propose(ctx context.Context, earlier Round) (*Proposal, error) {
 	if err := f.awaitVerdicts(ctx); err != nil {
 		return nil, err
 	}
@@ -52,9 +58,9 @@ func (f Fixer) Propose(ctx context.Context) (*Proposal, error) {
 	if err := cmp.Or(f.Zones.Apply(snap), f.Mover.RequireStill(ctx, snap)); err != nil {
 		return nil, err
 	}
-	p := &Proposal{Round: Plan(snap, findings, f.Options), Snapshot: snap, Findings: findings}
+	p := &Proposal{Round: Plan(snap, findings, f.Options, earlier), Snapshot: snap, Findings: findings}
 	if !p.canRepair(snap) {
-		p.Repairs = plan.Repairs{Blocked: p.Repairs.Blocked}
+		p.Repairs = plan.Repairs{Blocked: p.Repairs.Blocked, Undecided: p.Repairs.Undecided}
 		return p, nil
 	}
 	for _, n := range snap.LivePrimaries() {
@@ -131,12 +137,19 @@ func (p *Proposal) Remaining(changed bool) error {
 	if len(errs) == 0 {
 		return nil
 	}
-	if len(p.Repairs.Blocked)+len(p.Held) == 0 {
+	if len(p.Repairs.Blocked)+len(p.Repairs.Undecided)+len(p.Held) == 0 {
 		return failure.Incomplete.Errorf("%s that fix cannot repair: %s", text.Count(len(errs), "error"), errs[0].Message).Next("%s", errs[0].Advice)
 	}
 	kind := failure.Refused
 	if changed {
 		kind = failure.Incomplete
+	}
+	if len(p.Repairs.Undecided) > 0 {
+		return plan.UndecidedError(kind, p.Snapshot, p.Repairs.Undecided[0])
+	}
+	if len(p.Held) > 0 && !p.Held[0].Reversible {
+		return kind.Errorf("the keys of %s have to stay where they are: %w", p.Held[0].Slots.Phrase(), p.Held[0].Err).
+			Next("%s", failure.AdviceOf(p.Held[0].Err))
 	}
 	if len(p.Held) > 0 {
 		return kind.Errorf("the move of %s cannot be finished, though every key stays readable: %w", p.Held[0].Slots.Phrase(), p.Held[0].Err).
@@ -146,6 +159,10 @@ func (p *Proposal) Remaining(changed bool) error {
 	switch n := p.Snapshot.Node(b.Node); {
 	case n.Live() || !isSilent(n):
 		return kind.Errorf("%s cannot be repaired until %s is back in step with the cluster", b.Slots.Phrase(), n).Next("%s", errs[0].Advice)
+	case bestReplica(p.Snapshot, n) != nil && !bestReplica(p.Snapshot, n).HasTrustedCopy():
+		return kind.Errorf("%s is down, and its replica %s is empty or has not synced since it started, so promoting it would lose the keys of %s",
+			n, bestReplica(p.Snapshot, n), b.Slots.Phrase()).
+			Next("start the primary again, or give those keys up for good: ctl fix ADDR --accept-data-loss")
 	case bestReplica(p.Snapshot, n) != nil:
 		return kind.Errorf("%s is down, and no replica has been elected for %s", n, b.Slots.Phrase()).
 			Next("start it again, or promote its replica: ctl fix ADDR --force-failover")

@@ -34,6 +34,9 @@ func (a Admin) Run(ctx context.Context, steps []plan.Step) error {
 		} else if n < 0 {
 			n = len(steps)
 		}
+		if err := a.Cluster.RenewLease(ctx); err != nil {
+			return err
+		}
 		snap, err := a.Cluster.Snapshot(ctx, depthFor(steps[0].Action))
 		if err != nil {
 			return err
@@ -108,6 +111,9 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 		}
 		if n.IsPrimary() {
 			return nil // elected meanwhile
+		}
+		if !step.LosesData && !n.HasTrustedCopy() {
+			return fmt.Errorf("%s was not promoted, because it no longer has its primary's data", n)
 		}
 		return conn.Takeover(ctx)
 	case plan.Assert:

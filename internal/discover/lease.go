@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,21 +49,19 @@ func (h Holder) String() string {
 // Holder is the oldest other run that is connected to one of the nodes, or "".
 func (c *Cluster) Holder(ctx context.Context, nodes []*topology.Node) (Holder, error) {
 	type listing struct {
-		names map[string]bool
-		err   error
+		clients map[node.Client]bool
+		err     error
 	}
 	var oldest Holder
 	for _, l := range wait.All(nodes, func(n *topology.Node) listing {
-		names, err := within(ctx, c, func(ctx context.Context) (map[string]bool, error) {
-			return c.At(n.Dial, n.Hostname).ClientNames(ctx, leasePrefix)
-		})
-		return listing{names, err}
+		clients, err := within(ctx, c, c.At(n.Dial, n.Hostname).Clients)
+		return listing{clients, err}
 	}) {
 		if l.err != nil {
 			return "", l.err
 		}
-		for name := range l.names {
-			if name != c.ClientName && (oldest == "" || Holder(name) < oldest) {
+		for client := range l.clients {
+			if name := client.Name; strings.HasPrefix(name, leasePrefix) && name != c.ClientName && (oldest == "" || Holder(name) < oldest) {
 				oldest = Holder(name)
 			}
 		}
@@ -70,9 +69,46 @@ func (c *Cluster) Holder(ctx context.Context, nodes []*topology.Node) (Holder, e
 	return oldest, nil
 }
 
-// Lease makes sure that no other run is changing the nodes, to which this one must have connected
-// already. It then keeps those connections from idling out, until the pool closes.
+// Lease shows this run on each of the nodes, and then makes sure that no other is there.
 func (c *Cluster) Lease(ctx context.Context, nodes []*topology.Node) error {
+	err := cmp.Or(wait.All(nodes, func(n *topology.Node) error { return c.Presence().Keep(ctx, c.At(n.Dial, n.Hostname)) })...)
+	if err == nil {
+		err = c.requireAlone(ctx, nodes)
+	}
+	if err != nil {
+		c.Presence().Drop()
+	}
+	return failure.Refused.Wrap(err)
+}
+
+// RenewLease takes the lease again if every connection has been closed since it was taken. What
+// was read before that is out of date.
+func (c *Cluster) RenewLease(ctx context.Context) error {
+	if c.Presence().Holds(ctx) {
+		return nil
+	}
+	return c.ConfirmLease(ctx)
+}
+
+// ConfirmLease looks for other runs again, whether or not the connections have lasted.
+func (c *Cluster) ConfirmLease(ctx context.Context) error {
+	if c.ClientName == "" {
+		return nil
+	}
+	c.mu.Lock()
+	known := c.last != nil
+	c.mu.Unlock()
+	if !known { // the nodes are in no cluster yet, and examining them takes the lease
+		return nil
+	}
+	snap, err := c.Snapshot(ctx, Views)
+	if err != nil {
+		return err
+	}
+	return c.Lease(ctx, snap.Live())
+}
+
+func (c *Cluster) requireAlone(ctx context.Context, nodes []*topology.Node) error {
 	// A server needs a moment to notice a dead process. Of two runs that start together, the
 	// older one waits longer, and so outlasts the other.
 	const grace = 300 * time.Millisecond
@@ -95,24 +131,6 @@ func (c *Cluster) Lease(ctx context.Context, nodes []*topology.Node) error {
 	case node.IsDenied(err), node.IsUnsupported(err):
 		return failure.Refused.Errorf("cannot tell whether another run holds the cluster: %w", err).
 			Next("allow this user CLIENT LIST")
-	case err != nil:
-		return failure.Refused.Wrap(err)
 	}
-	for _, n := range nodes {
-		go keepAlive(context.WithoutCancel(ctx), c.At(n.Dial, n.Hostname), c.Closed())
-	}
-	return nil
-}
-
-func keepAlive(ctx context.Context, conn *node.Conn, closed <-chan struct{}) {
-	ticker := time.NewTicker(500 * time.Millisecond)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-closed:
-			return
-		case <-ticker.C:
-			_, _ = conn.Ping(ctx) // a failure only means that the next one reconnects
-		}
-	}
+	return err
 }

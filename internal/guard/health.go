@@ -3,6 +3,7 @@ package guard
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/health"
@@ -14,6 +15,10 @@ import (
 func Refusal(f health.Finding) error {
 	return failure.Refused.Errorf("%s", f.Message).Next("%s", f.Advice)
 }
+
+// Patience is how long a run goes without progress before it gives up: time for the cluster to
+// notice a failure, and to elect a replica.
+func Patience(snap *topology.Snapshot) time.Duration { return 2*snap.NodeTimeout() + 10*time.Second }
 
 // Blockers is the errors that touch a plan and that running it would not mend.
 func Blockers(snap *topology.Snapshot, findings health.Findings, p plan.Plan) health.Findings {

@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"slices"
+
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
@@ -17,6 +19,11 @@ const (
 func WithOverhead(keys, bytes int64) int64 {
 	const perKey = 48
 	return bytes + keys*perKey
+}
+
+// LimitedCopies is a target, and those of its replicas that would evict keys by themselves.
+func LimitedCopies(snap *topology.Snapshot, to *topology.Node) []*topology.Node {
+	return slices.DeleteFunc(snap.LiveShardOf(to), func(n *topology.Node) bool { return n != to && n.Settings[topology.IgnoreMaxmemory] != "no" })
 }
 
 // NoRoom is the error for a node that needed more bytes would take past full.

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
@@ -56,7 +57,7 @@ func (e *examiner) adviceForAbsent(n *topology.Node) string {
 		return "give this node the same user, password and certificate authority as the others"
 	case n.IsReplica() || HoldsNothing(e.Snapshot, n):
 		return "start it again, or remove it: ctl del-node ADDR " + n.ID.Short()
-	case len(e.LiveReplicasOf(n.ID)) > 0:
+	case slices.ContainsFunc(e.LiveReplicasOf(n.ID), func(r *topology.Node) bool { return r.HasTrustedCopy() || e.Offline }):
 		return "start it again, or wait for its replica's election; if none comes: ctl fix ADDR --force-failover"
 	}
 	return "start it again; if nodes have new addresses, give them all to ctl fix; if its data is gone for good: ctl fix ADDR --accept-data-loss"

@@ -2,28 +2,34 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/ctl/ctl/internal/destination"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // Options is what happens to keys.
 type Options struct {
-	Move    bool // delete each key from the source once the cluster has it
-	Replace bool // overwrite keys that the cluster has with another value
+	Move     bool // delete each key from the source once the cluster has it
+	Replace  bool // overwrite keys that the cluster has with another value
+	ReadOnly bool // make no check that takes a write command
 }
 
 // Job is an import that has passed its checks.
 type Job struct {
 	Options
 	Keys, Bytes int64
-	memory      topology.Memory // of the source
+	from        *topology.Node // the source, as it was at the start
 	dbs         []topology.DB
 	libraries   bool // copy the source's function libraries
 	left        []string
@@ -42,45 +48,88 @@ type Result struct {
 
 // Prepare looks at the source and the cluster, and changes neither.
 func Prepare(ctx context.Context, source *node.Conn, pool *node.Pool, snap *topology.Snapshot, findings health.Findings, o Options) (*Job, error) {
-	vitals, err := source.Vitals(ctx)
+	from := &topology.Node{Member: topology.Member{Addr: source.Addr()}}
+	var err error
+	if from.Vitals, err = source.Vitals(ctx); err == nil {
+		err = source.Inspect(ctx, from)
+	}
 	if err != nil {
 		return nil, failure.Unreachable.Errorf("the source %s", pool.FaultOf(err).Detail).Next("check --from, --from-user and --from-pass")
 	}
-	if vitals.Clustered {
+	if from.Clustered {
 		return nil, failure.Refused.Errorf("the source is in cluster mode").Next("give a standalone server")
 	}
 	for _, f := range findings.Where(health.Finding.IsError) {
 		if !f.Slots.Empty() || f.Code == health.ClusterDown {
-			return nil, failure.Refused.Errorf("%s", f.Message).Next("%s", f.Advice)
+			return nil, guard.Refusal(f)
 		}
 	}
-	job := &Job{Options: o, Keys: vitals.Keys.Total(), Bytes: vitals.Memory.Data, memory: vitals.Memory, source: source, pool: pool, snap: snap}
-	first := snap.Owners()[0]
-	for _, db := range vitals.Keys.DBs() {
-		if int64(db) < first.Settings.Int(topology.Databases, 1) {
-			job.dbs = append(job.dbs, db)
-		} else {
-			job.left = append(job.left, fmt.Sprintf("database %d (%s), which the cluster does not have", db, text.Count(vitals.Keys[db], "key")))
+	job := &Job{Options: o, Keys: from.Keys.Total(), Bytes: from.Memory.Data, from: from, source: source, pool: pool, snap: snap}
+	if err := job.chooseDatabases(ctx); err != nil {
+		return nil, err
+	}
+	job.chooseLibraries()
+	return job, job.requireStorage(ctx)
+}
+
+func (j *Job) checker() destination.Checker {
+	return destination.Checker{Pool: j.pool, Snapshot: j.snap, ReadOnly: j.ReadOnly}
+}
+
+func (j *Job) chooseDatabases(ctx context.Context) error {
+	for _, db := range j.from.Keys.DBs() {
+		switch err := j.checker().RequireDatabases(ctx, j.from, j.snap.Owners()[0], topology.Keyspace{db: 1}); {
+		case err == nil:
+			j.dbs = append(j.dbs, db)
+		case failure.KindOf(err) == failure.Refused:
+			j.left = append(j.left, fmt.Sprintf("database %d (%s), which the cluster does not have", db, text.Count(j.from.Keys[db], "key")))
+		default:
+			return err
 		}
 	}
-	// A user who may not list the source's libraries still gets its keys.
-	if libraries, _ := source.Libraries(ctx); len(libraries) > 0 {
-		job.libraries = true
-		for name, digest := range libraries {
-			if existing := first.Libraries[name]; existing != "" && existing != digest && !o.Replace {
-				job.libraries = false
+	return nil
+}
+
+func (j *Job) chooseLibraries() {
+	if !j.from.MayHaveLibraries() {
+		return
+	}
+	if j.from.Libraries == nil {
+		j.left = append(j.left, "the function libraries, which the source does not let this user read (FUNCTION LIST and FUNCTION DUMP)")
+		return
+	}
+	for _, n := range j.snap.LivePrimaries() {
+		for name, digest := range j.from.Libraries {
+			if existing := n.Libraries[name]; !j.Replace && ((existing != "" && existing != digest) || (n.Libraries == nil && n.MayHaveLibraries())) {
+				j.left = append(j.left, "the function libraries, because the cluster has different ones of those names")
+				return
 			}
 		}
-		if !job.libraries {
-			job.left = append(job.left, "the function libraries, because the cluster has different ones of those names")
-		}
 	}
-	return job, nil
+	j.libraries = true
+}
+
+func (j *Job) requireStorage(ctx context.Context) error {
+	from := *j.from
+	from.Keys = topology.Keyspace{slices.Max(j.dbs): 1}
+	return cmp.Or(wait.All(j.snap.Owners(), func(n *topology.Node) error {
+		for _, replica := range j.snap.ReplicasOf(n.ID) {
+			if j.Move && !replica.InSync() {
+				return failure.Refused.Errorf("replica %s of %s is not in sync, and --move deletes only what the replicas have", replica, n).
+					Next("mend or remove that replica, or leave out --move")
+			}
+		}
+		if err := j.checker().RequireStorage(ctx, &from, n); err != nil {
+			return err
+		}
+		return j.checker().RequireCommands(ctx, n, "restore", "select")
+	})...)
 }
 
 // Run imports, and fails if anything is left behind. progress hears how many keys it has dealt with.
-func (j *Job) Run(ctx context.Context, progress func(int64)) (Result, error) {
-	r := &runner{Job: j, Result: Result{Left: append([]string{}, j.left...)}, owners: plan.LayoutOf(j.snap).Owners()}
+func (j *Job) Run(ctx context.Context, progress func(int64), waiting func(string)) (Result, error) {
+	r := &runner{Job: j, Result: Result{Left: append([]string{}, j.left...)}, owners: plan.LayoutOf(j.snap).Owners(), added: map[topology.NodeID]int64{}}
+	r.watcher = destination.Watcher{Pool: j.pool, Start: j.snap, Patience: guard.Patience(j.snap), Waiting: waiting}
 	for _, n := range j.snap.LivePrimaries() {
 		if j.libraries {
 			if err := j.pool.To(n).CopyLibrariesFrom(ctx, j.source); err != nil {
@@ -88,10 +137,15 @@ func (j *Job) Run(ctx context.Context, progress func(int64)) (Result, error) {
 			}
 		}
 	}
-	for _, db := range j.dbs {
-		if err := r.importDB(ctx, db, progress); err != nil {
-			return r.Result, failure.Incomplete.Errorf("the import stopped: %w", err).Next("mend that and run it again; keys that are there already are skipped")
-		}
+	var err error
+	for i := 0; i < len(j.dbs) && err == nil; i++ {
+		err = r.importDB(ctx, j.dbs[i], progress)
+	}
+	if err == nil {
+		err = r.verify(ctx)
+	}
+	if err != nil {
+		return r.Result, failure.Incomplete.Errorf("the import stopped: %w", err).Next("mend that and run it again; keys that are there already are skipped")
 	}
 	if len(r.Left) > 0 {
 		return r.Result, failure.Incomplete.Errorf("not everything was imported: %s", r.Left[0]).

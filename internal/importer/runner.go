@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ctl/ctl/internal/destination"
 	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/pace"
@@ -21,17 +22,22 @@ import (
 type runner struct {
 	*Job
 	Result
-	owners *[slot.Count]topology.NodeID
+	owners  *[slot.Count]topology.NodeID
+	watcher destination.Watcher
+	added   map[topology.NodeID]int64 // keys written to each primary
 }
 
 func (r *runner) importDB(ctx context.Context, db topology.DB, progress func(int64)) error {
 	const keysPerScan, bytesPerKey = 500, 1 << 10
 	source := r.source.DB(db)
-	reader := usage.NewReader(pace.DefaultStall, 0, r.memory)
+	reader := usage.NewReader(pace.DefaultStall, 0, r.from.Memory)
 	batches := pace.Pacer{Target: 5 * pace.DefaultStall, Floor: 256 << 10, Ceiling: 4 << 20}
 	steady := context.WithoutCancel(ctx)
 	for cursor := node.Cursor(0); ctx.Err() == nil; {
 		keys, next, err := source.Scan(steady, cursor, keysPerScan)
+		if err == nil {
+			_, err = r.requireSameSource(steady)
+		}
 		if err == nil {
 			if err = reader.Measure(steady, source, keys); node.IsDenied(err) || node.IsUnsupported(err) {
 				err = nil // hosted servers often withhold MEMORY; the batches then go by count alone
@@ -41,6 +47,9 @@ func (r *runner) importDB(ctx context.Context, db topology.DB, progress func(int
 			err = pace.Each(&batches, keys, func(k node.Key) int64 { return k.Bytes + bytesPerKey }, func(keys []node.Key) error {
 				return r.importBatch(steady, db, keys)
 			})
+		}
+		if err == nil && next == 0 { // no later scan would notice a restart while the last values were read
+			_, err = r.requireSameSource(steady)
 		}
 		progress(r.Imported + r.Present + r.LeftKeys)
 		if cursor = next; err != nil || cursor == 0 {
@@ -75,6 +84,7 @@ func (r *runner) importBatch(ctx context.Context, db topology.DB, keys []node.Ke
 			}
 		case f.written:
 			r.Imported++
+			r.added[r.owners[slot.ForKey(keys[i].Name)]]++
 		case f.present:
 			r.Present++
 		}
@@ -94,6 +104,9 @@ func (r *runner) moveBatch(ctx context.Context, db topology.DB, keys []node.Key,
 				} else if values[i].Exists() && f.refusal == "" {
 					stored = append(stored, keys[i])
 				}
+			}
+			if err == nil {
+				err = r.requireReplicated(ctx, stored)
 			}
 			return stored, err
 		})

@@ -27,6 +27,9 @@ func (l *lane) moveAtomic(ctx context.Context) error {
 		if err := l.readEnds(ctx); err != nil {
 			return err
 		}
+		if err := l.requireReady(Atomic); err != nil {
+			return err
+		}
 		slots := l.nextJob(left)
 		keys, bytes := l.survey.Total(slots)
 		release, err := l.reserve(ctx, guard.WithOverhead(keys, bytes))
@@ -75,8 +78,10 @@ func (l *lane) runJob(ctx context.Context, slots slot.Set) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
+	if err := l.recordJob(slots); err != nil {
+		return err
+	}
 	conn := l.Cluster.To(l.controller())
-	l.tracker.open(slots)
 	if err := conn.StartJob(l.steady, l.from.Dialect, slots, l.to.ID); err != nil {
 		if node.IsPassing(err) {
 			return err // if the job did start, the next round finds it
@@ -91,11 +96,28 @@ func (l *lane) runJob(ctx context.Context, slots slot.Set) error {
 	if i < 0 {
 		return passingf("%s does not list the migration of %s that it accepted", l.controller(), slots.Phrase())
 	}
-	if err := l.follow(ctx, jobs[i]); err != nil {
+	return l.finishJob(ctx, jobs[i])
+}
+
+// recordJob counts the slots' keys on the source. The target has just been read.
+func (l *lane) recordJob(slots slot.Set) error {
+	counts, err := l.src.CountEverywhere(l.steady, l.databases(), slots)
+	if err != nil {
+		return err
+	}
+	l.record(slots, counts, Atomic)
+	l.ledger.Sending(slots, l.to.ID, l.target.Vitals)
+	l.tracker.open(slots)
+	return nil
+}
+
+func (l *lane) finishJob(ctx context.Context, job topology.Job) error {
+	if err := l.follow(ctx, job); err != nil {
 		return err
 	}
 	// The job's word is not enough: a handover can be undone by a failover that lands on it.
-	err = wait.Poll(l.steady, time.Second, func() error {
+	slots := job.Slots
+	err := wait.Poll(l.steady, time.Second, func() error {
 		if err := l.readTarget(l.steady); err != nil || slots.Minus(l.target.View.Me().Slots).Empty() {
 			return err
 		}
@@ -104,22 +126,37 @@ func (l *lane) runJob(ctx context.Context, slots slot.Set) error {
 	if err != nil {
 		return err
 	}
-	return l.confirmOwnership(slots)
+	l.ledger.Stored(slots, l.to.ID, l.target.Vitals)
+	l.ledger.HandedOver(slots)
+	return l.confirmArrival(slots)
 }
+
+var errReplicaOut = errors.New("a replica of the target dropped out")
 
 // follow watches a job to its end, and cancels it if ctx ends or a guard objects.
 func (l *lane) follow(ctx context.Context, job topology.Job) error {
 	const leastTime, slowestRate = 10 * time.Minute, 1 << 20
 	errRunning := errors.New("running")
 	var objection error
+	rejected, answered := l.target.Rejected, time.Now()
 	err := wait.Poll(ctx, leastTime+time.Duration(l.from.Memory.Data/slowestRate)*time.Second, func() error {
-		if job, objection = l.look(job); objection == nil && job.State == topology.JobRunning {
+		job, objection = l.look(job, rejected)
+		if !node.IsUnanswered(objection) {
+			answered = time.Now()
+		} else if time.Since(answered) < l.snap.NodeTimeout() { // the cluster has not given up on that end either
+			l.Events.Waiting(objection.Error())
+			objection = nil
+		}
+		if objection == nil && job.State == topology.JobRunning {
 			return errRunning
 		}
 		return nil
 	})
 	if errors.Is(err, errRunning) {
 		err = fmt.Errorf("the atomic migration of %s does not end", job.Slots.Phrase())
+	}
+	if errors.Is(objection, errReplicaOut) {
+		objection = l.jobFailed(job.Slots, objection.Error())
 	}
 	if job.Active() {
 		if cancelErr := l.admin.CancelJob(l.steady, l.controller(), job); cancelErr != nil {
@@ -135,9 +172,9 @@ func (l *lane) follow(ctx context.Context, job topology.Job) error {
 	return l.jobFailed(job.Slots, l.explain(job))
 }
 
-// look reads the job again and, now and then, the target. Redis would evict, or pass maxmemory,
-// and still call the job completed.
-func (l *lane) look(job topology.Job) (topology.Job, error) {
+// look reads the job again and, now and then, the target. Redis would evict, pass maxmemory, or
+// reject every key, and still call the job completed. rejected is the target's count before the job.
+func (l *lane) look(job topology.Job, rejected int64) (topology.Job, error) {
 	ctx, cancel := context.WithTimeout(l.steady, l.Cluster.ConnectTimeout)
 	defer cancel()
 	jobs, err := l.Cluster.To(l.controller()).Jobs(ctx, l.from.Dialect)
@@ -149,12 +186,19 @@ func (l *lane) look(job topology.Job) (topology.Job, error) {
 		job.State = topology.JobFailed
 		return job, passingf("%s has forgotten the migration of %s", l.controller(), job.Slots.Phrase())
 	}
-	if job = jobs[i]; job.State != topology.JobRunning || (l.target.Memory.Max == 0 && time.Since(l.targetRead) < 250*time.Millisecond) {
+	if job = jobs[i]; job.State != topology.JobRunning || (l.target.Memory.Max == 0 && time.Since(l.targetRead) < 50*time.Millisecond) {
 		return job, nil
 	}
 	_, frozen := l.status(ctx, l.from) // any role will do: a source that has given its last slot is a replica
 	if err := errors.Join(l.readTarget(ctx), frozen); err != nil {
 		return job, err
+	}
+	if l.target.Rejected > rejected && l.to.Dialect == topology.RedisAtomic {
+		return job, failure.Incomplete.Errorf("%s rejects commands of the atomic migration of %s", l.to, job.Slots.Phrase()).
+			Next("mend what its log shows, or use --engine classic")
+	}
+	if !l.hasAllReplicas() {
+		return job, errReplicaOut
 	}
 	if l.target.Memory.RoomBelow(guard.FullWhenDraining) < 0 {
 		return job, guard.NoRoom(failure.Incomplete, l.to, l.target.Memory, 0, guard.FullWhenDraining)
@@ -164,7 +208,7 @@ func (l *lane) look(job topology.Job) (topology.Job, error) {
 
 // explain prefers the target's account, as a Valkey source only says that it lost the connection.
 func (l *lane) explain(job topology.Job) string {
-	jobs, _ := l.dst.Jobs(l.steady, l.from.Dialect)
+	jobs, _ := l.dst.Jobs(l.steady, l.from.Dialect) // only the wording of an error depends on it
 	if i := slices.IndexFunc(jobs, func(j topology.Job) bool { return j.ID == job.ID && j.Message != "" }); i >= 0 && job.State != topology.JobRetrying {
 		return jobs[i].Message
 	}
@@ -200,18 +244,35 @@ func (r *run) settleJobs(ctx context.Context, snap *topology.Snapshot) (busy boo
 		if !controllable {
 			return true, passingf("an atomic migration of %s has not ended", job.Slots.Phrase())
 		}
-		if health.StuckBecause(snap, job) != "" {
+		if why := health.StuckBecause(snap, job); why != "" {
+			if isMerelySlow(snap, job) {
+				return true, passingf("the atomic migration of %s is held up: %s", job.Slots.Phrase(), why)
+			}
 			if err := r.admin.CancelJob(ctx, snap.Node(step.Node), job); err != nil {
 				return true, passing{err}
 			}
 			return true, nil
 		}
-		r.tracker.open(job.Slots)
 		r.Events.Notice("waiting for the atomic migration of " + job.Slots.Phrase() + " that is already running")
-		if err = r.newLane(ctx, snap, plan.Move{From: job.From, To: job.To, Slots: job.Slots}, nil).follow(ctx, job); err == nil {
+		l := r.newLane(ctx, snap, plan.Move{From: job.From, To: job.To, Slots: job.Slots}, nil)
+		l.target.Vitals = l.to.Vitals
+		if unknown := job.Slots.Minus(r.ledger.OpenedTowards(r.origin(l.to).ID)); !unknown.Empty() {
+			l.record(unknown, l.from.SlotKeys, Atomic)
+			l.ledger.Sending(unknown, l.to.ID, l.to.Vitals)
+		}
+		r.tracker.open(job.Slots)
+		if err = l.finishJob(ctx, job); err == nil {
 			r.tracker.finish(job.Slots)
 		}
 		return true, err
 	}
 	return false, nil
+}
+
+// isMerelySlow reports whether a job's only trouble is an end that the cluster still counts as alive.
+func isMerelySlow(snap *topology.Snapshot, job topology.Job) bool {
+	return job.State == topology.JobRunning && !slices.ContainsFunc([]topology.NodeID{job.From, job.To}, func(id topology.NodeID) bool {
+		n := snap.Node(id)
+		return n == nil || (!n.Live() && (n.Fault.Kind != topology.Frozen || snap.Suspected(id)))
+	})
 }

@@ -26,6 +26,17 @@ func (c *course) shardOf(snap *topology.Snapshot, id topology.NodeID) *topology.
 	return best
 }
 
+// involved is the primaries that give, get or hold any of the plan's slots, as they were at the start.
+func (c *course) involved() []*topology.Node {
+	var nodes []*topology.Node
+	for _, share := range c.Nodes {
+		if n := c.start.Node(share.ID); n.Live() && share.Before.Union(share.After, n.Foreign()).Overlaps(c.scope) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
 // origin is the primary, when the plan was made, of the shard that n was in.
 func (c *course) origin(n *topology.Node) *topology.Node {
 	if p := c.start.PrimaryOf(n.ID); p != nil {
@@ -78,8 +89,7 @@ func (c *course) repairOptions(snap *topology.Snapshot) plan.RepairOptions {
 }
 
 // requireOnCourse rejects half-done moves that lead somewhere other than the plan does.
-func (c *course) requireOnCourse(snap *topology.Snapshot, moves []plan.Move) error {
-	options := c.repairOptions(snap)
+func (c *course) requireOnCourse(snap *topology.Snapshot, options plan.RepairOptions, moves []plan.Move) error {
 	for _, move := range moves {
 		if heir := options.Successors[move.To]; heir != "" && heir != move.To {
 			return passingf("%s has not yet stepped down for %s", snap.Name(move.To), snap.Name(heir))
@@ -100,12 +110,12 @@ func (c *course) jobSlots() (slots slot.Set) {
 }
 
 // leftovers adds, to the known ones, the slots that this run has taken from each primary's shard.
-func (c *course) leftovers(snap *topology.Snapshot, known plan.Layout) plan.Layout {
+func (c *course) leftovers(snap *topology.Snapshot, known plan.Layout, inDoubt slot.Set) plan.Layout {
 	var arrived slot.Set
 	for _, share := range c.Nodes {
-		// After a failover of its own, a target may lack some of the keys.
-		if n := snap.Node(share.ID); n != nil && n.Live() && n.IsPrimary() {
-			arrived = arrived.Union(n.Slots.Intersect(share.After).Minus(share.Before))
+		// Where a target may lack keys, the source's copies could be the only ones.
+		if n := c.shardOf(snap, share.ID); n != nil {
+			arrived = arrived.Union(n.Slots.Intersect(share.After).Minus(share.Before).Minus(inDoubt))
 		}
 	}
 	leftovers := plan.Layout{}

@@ -20,7 +20,7 @@ func TestATargetInMidFailoverIsNotAnotherTool(t *testing.T) {
 	}
 	c := course{Plan: p, start: start, scope: moving}
 	towards := func(snap *topology.Snapshot, to int) error {
-		return c.requireOnCourse(snap, []plan.Move{{From: property.ID(0), To: property.ID(to), Slots: moving}})
+		return c.requireOnCourse(snap, c.repairOptions(snap), []plan.Move{{From: property.ID(0), To: property.ID(to), Slots: moving}})
 	}
 	bothPrimaries := property.Shards(func(n []*topology.Node) { n[4] = property.Primary(4, n[1].Slots) })
 

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -47,7 +48,7 @@ func (c *courier) resolveDoubts(db topology.DB, doubts []doubt) error {
 	}
 	// After anyone else's MIGRATE, or a restart, a key missing from the source may not be a deleted one.
 	if now, err := src.MigrateCalls(c.steady); err != nil || now != calls {
-		return err
+		return cmp.Or(err, passingf("%s has restarted, or run another MIGRATE", c.from))
 	}
 	for _, d := range doubts {
 		if err := c.resolveDoubt(db, d); err != nil {
@@ -57,6 +58,14 @@ func (c *courier) resolveDoubts(db topology.DB, doubts []doubt) error {
 	return nil
 }
 
+// noteUnresolved is all that can be done without the target. No key is lost, as the source kept them.
+func (c *courier) noteUnresolved(doubts []doubt, why error) {
+	for _, d := range doubts {
+		c.Events.Notice(fmt.Sprintf("cannot tell whether %s stored %s of slot %d (%s); if it did, any that clients delete in the next moments may come back",
+			c.to, text.Count(len(d.keys), "key"), slot.ForKey(d.keys[0].Name), why))
+	}
+}
+
 func (c *courier) resolveDoubt(db topology.DB, d doubt) error {
 	for _, key := range d.keys {
 		if d.kept != nil && !d.kept[key.Name].Exists() {
@@ -64,7 +73,11 @@ func (c *courier) resolveDoubt(db topology.DB, d doubt) error {
 		}
 		transfer := c.transferFor(1, key.Bytes)
 		transfer.Replace = true
-		switch moved, err := c.src.DB(db).MigrateOne(c.steady, transfer, key); {
+		moved, err := c.src.DB(db).MigrateOne(c.steady, transfer, key)
+		if moved || node.IsUnanswered(err) {
+			c.ledger.Sending(slot.Of(slot.ForKey(key.Name)), c.to.ID, c.target.Vitals)
+		}
+		switch {
 		case err != nil:
 			return err
 		case moved:

@@ -3,6 +3,7 @@ package migrate
 import (
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/rescue"
+	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
 
@@ -35,6 +36,7 @@ func (c *courier) resolveDuplicates(db topology.DB, batch []node.Key, other *top
 	if err := c.rescue.Save(loser, db, lost); err != nil || len(both) == 0 {
 		return err
 	}
+	c.ledger.Merged(slot.ForKey(both[0].Name), len(both))
 	if !c.sourceWins() {
 		return src.DeleteStrays(c.steady, both)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ctl/ctl/internal/destination"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/node"
 )
@@ -21,10 +22,20 @@ func passingf(format string, args ...any) error { return passing{fmt.Errorf(form
 
 func isPassing(err error) bool {
 	_, marked := errors.AsType[passing](err)
-	return marked || node.IsPassing(err)
+	return marked || node.IsPassing(err) || errors.Is(err, destination.ErrShardChanged)
 }
 
 // interference is the error for something that another tool did during the run.
 func interference(format string, args ...any) error {
 	return failure.Incomplete.Errorf("%w: %s", errOtherTool, fmt.Sprintf(format, args...)).Next(adviceOtherTool)
+}
+
+// unwritable is an end that turns writes away, which may pass.
+type unwritable struct{ error }
+
+func (u unwritable) Unwrap() error { return u.error }
+
+func refusedWrites(err error) bool {
+	_, marked := errors.AsType[unwritable](err)
+	return marked || node.IsWriteRefused(err)
 }

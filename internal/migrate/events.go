@@ -28,7 +28,10 @@ type Events interface {
 // Result is what a run did, whether or not it finished.
 type Result struct {
 	Done, Open, Left slot.Set
-	Keys, Bytes      int64
+	// Unaccounted is the slots with keys that are missing, or cannot be shown to be safe.
+	Unaccounted slot.Set
+	// KeysBefore is what the slots held before they moved, and Keys what their targets then had.
+	KeysBefore, Keys int64
 	Took             time.Duration
 	// Primaries is who stood for each of the plan's primaries when a run stopped, as failovers change that.
 	Primaries map[topology.NodeID]topology.NodeID

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -18,8 +19,8 @@ func (c *courier) handOver(slots slot.Set) error {
 	if err := c.tellTarget(slots); err != nil {
 		return err
 	}
-	c.tracker.take(slots, c.to.ID)
-	if err := c.confirmOwnership(slots); err != nil {
+	c.ledger.HandedOver(slots)
+	if err := c.confirmArrival(slots); err != nil {
 		return err
 	}
 	c.letSourceHear(slots)
@@ -33,24 +34,20 @@ func (c *courier) handOver(slots slot.Set) error {
 	return nil
 }
 
-// tellTarget avoids SETSLOT where it reaches the replicas first. Should the target die before
+// tellTarget never sends SETSLOT where it reaches the replicas first. Should the target die before
 // running it too, a replica would give the slots back to the source, and on promotion delete their keys.
 func (c *courier) tellTarget(slots slot.Set) error {
-	replicas := slices.DeleteFunc(c.snap.ReplicasOf(c.to.ID), func(n *topology.Node) bool { return !n.InSync() })
-	if len(replicas) == 0 || !c.to.Server.ReplicatesMarksAndTrims() {
+	fed := c.target.Replication.Online > 0 || len(c.neededReplicas(c.snap, c.to)) > 0
+	if !fed || !c.to.Server.ReplicatesMarksAndTrims() {
 		return c.marks.set(c.to, slots, node.OwnedBy, c.to.ID)
 	}
 	c.claiming.Lock()
 	defer c.claiming.Unlock()
-	outranked, err := c.outrankTarget(replicas[0])
-	if err != nil {
+	if err := c.outrankTarget(); err != nil {
 		return err
 	}
 	if err := c.awaitWrites(slots); err != nil { // again, since time has passed
 		return err
-	}
-	if !outranked {
-		return c.marks.set(c.to, slots, node.OwnedBy, c.to.ID)
 	}
 	if err := c.dst.ClaimImported(c.steady, slots); err != nil {
 		return fmt.Errorf("claiming %s: %w", slots.Phrase(), adviseOnMemory(err))
@@ -58,29 +55,29 @@ func (c *courier) tellTarget(slots slot.Set) error {
 	return nil
 }
 
-// outrankTarget lets the target hear of an epoch above its own, by raising a replica's if need be.
-// Only then is its claim broadcast, and a source's replica that missed the claim could be promoted
-// with the slots. It cannot be done while that replica shares the highest epoch with the target.
-func (c *courier) outrankTarget(replica *topology.Node) (outranked bool, err error) {
-	helper := c.Cluster.To(replica)
-	try := func() error {
+// outrankTarget lets the target hear of an epoch above its own, by raising that of a node that gives
+// no slots away. Only then is its claim broadcast, and a source's replica that missed the claim could
+// be promoted with the slots. A helper that shares the highest epoch cannot raise it, so they take turns.
+func (c *courier) outrankTarget() error {
+	helpers := slices.Concat(c.neededReplicas(c.snap, c.to), c.snap.Where(func(n *topology.Node) bool {
+		return n.Live() && n.Primary != c.to.ID && n != c.to && (n.IsReplica() || !c.baseline(n).Overlaps(c.scope))
+	}))
+	const turn = 250 * time.Millisecond
+	start := time.Now()
+	return wait.Poll(c.steady, 2*time.Second, func() error {
 		target, err := c.dst.Epochs(c.steady)
-		if outranked = target.Highest > target.Own; outranked || err != nil {
+		if err != nil || target.Highest > target.Own {
 			return err
 		}
-		known, err := helper.Epochs(c.steady)
-		if err != nil || known.Highest != target.Own {
-			return err
+		if len(helpers) > 0 {
+			helper := c.Cluster.To(helpers[int(time.Since(start)/turn)%len(helpers)])
+			var known node.Epochs
+			if known, err = helper.Epochs(c.steady); err == nil && known.Highest == target.Own {
+				err = helper.BumpEpoch(c.steady)
+			}
 		}
-		return helper.BumpEpoch(c.steady)
-	}
-	_ = wait.Poll(c.steady, time.Second, func() error {
-		if err = try(); err == nil && !outranked {
-			return passingf("%s has not heard from %s", c.to, replica)
-		}
-		return nil
+		return cmp.Or(err, passingf("%s has not heard of an epoch above its own, which it needs to announce its new slots", c.to))
 	})
-	return outranked, err
 }
 
 // letSourceHear gives the target's broadcasts time to reach the source. Redis 7.2 and 7.4 send one

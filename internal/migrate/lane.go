@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/plan"
@@ -53,6 +54,9 @@ func (l *lane) readEnd(ctx context.Context, n *topology.Node) (node.Status, erro
 	if !me.IsPrimary() {
 		return status, passingf("%s is no longer a primary", n)
 	}
+	if status.RunID != n.RunID {
+		return status, passingf("%s has restarted", n)
+	}
 	ours := l.start.Open().Union(l.snap.Open().Intersect(l.scope), l.tracker.openSlots())
 	if n == l.to {
 		ours = ours.Union(l.scope) // other lanes open and close slots here between any two looks
@@ -87,19 +91,45 @@ func (l *lane) readTarget(ctx context.Context) (err error) {
 // is the back pressure: a move runs no faster than its slowest replica.
 func (l *lane) readEnds(ctx context.Context) error {
 	for _, err := range wait.All([]*topology.Node{l.from, l.to}, func(n *topology.Node) error {
-		read, status := l.readSource, &l.source
-		if n == l.to {
-			read, status = l.readTarget, &l.target
+		if n == l.from {
+			if err := l.readSource(ctx); err != nil {
+				return err
+			}
+			return l.paceBySourceReplicas(ctx)
 		}
-		if err := read(ctx); err != nil {
+		if err := l.readTarget(ctx); err != nil {
 			return err
 		}
-		offset := status.Replication.Offset
-		return l.awaitReplicas(ctx, n, "lags", func(replica node.Status) bool { return replica.Replication.Offset >= offset })
+		return l.awaitTargetReplicas(ctx, slot.Set{})
 	}) {
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// requireReady is the last look before more slots start to move. The ends have just been read.
+func (l *lane) requireReady(engine Engine) error {
+	if l.closing {
+		return nil
+	}
+	if err := l.lost.first(); err != nil {
+		return err
+	}
+	from, to := *l.from, *l.to
+	from.Vitals, to.Vitals = l.source.Vitals, l.target.Vitals
+	err := guard.RequireWritable(&to)
+	if err == nil && engine == Classic { // MIGRATE is a write on the source too
+		err = guard.RequireWritable(&from)
+	}
+	if err != nil {
+		return passing{unwritable{failure.Incomplete.Wrap(err)}}
+	}
+	for _, n := range l.snap.LiveShardOf(l.to) {
+		if err := l.checker(l.snap).RequireDatabases(l.steady, l.from, n, l.source.Keys); err != nil && (n == l.to || !node.IsPassing(err)) {
+			return failure.Incomplete.Wrap(err) // a replica that does not answer has been waited for above
+		}
+	}
+	return failure.Incomplete.Wrap(guard.RequireCompatible(&from, &to))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ctl/ctl/internal/failure"
@@ -56,13 +57,18 @@ func (m Mover) RequireStill(ctx context.Context, snap *topology.Snapshot) error 
 	if snap.Open().Empty() {
 		return nil
 	}
+	var unread atomic.Pointer[error]
 	activity := func() []string {
 		return wait.All(snap.LivePrimaries(), func(n *topology.Node) string {
 			status, err := m.Cluster.To(n).Status(ctx)
+			var calls int64
+			if err == nil {
+				calls, err = m.Cluster.To(n).MigrateCalls(ctx)
+			}
 			if err != nil {
+				unread.Store(&err)
 				return ""
 			}
-			calls, _ := m.Cluster.To(n).MigrateCalls(ctx)
 			return fmt.Sprint(calls, status.View.Me().Marked())
 		})
 	}
@@ -74,6 +80,9 @@ func (m Mover) RequireStill(ctx context.Context, snap *topology.Snapshot) error 
 			return err
 		}
 		now := activity()
+		if err := unread.Load(); err != nil {
+			return failure.Refused.Errorf("cannot tell whether another tool is moving the open slots: %w", *err).Next("ctl check ADDR")
+		}
 		if slices.Equal(now, last) {
 			return nil
 		}

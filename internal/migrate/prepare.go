@@ -2,6 +2,8 @@ package migrate
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/discover"
@@ -31,10 +33,13 @@ type Prepared struct {
 	Snapshot  *topology.Snapshot
 	Routes    []Route
 	Oversized []guard.Oversized // keys whose slots the plan has avoided
+	Notes     []string
 
-	repair plan.RepairOptions
-	survey usage.Survey
-	taken  time.Time
+	repair    plan.RepairOptions
+	survey    usage.Survey
+	taken     time.Time
+	joining   topology.NodeID // a target that is not a member yet
+	returning bool
 }
 
 // Mover prepares and runs plans on one cluster.
@@ -60,13 +65,37 @@ func (m Mover) Prepare(ctx context.Context, planner Planner) (*Prepared, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := m.checkAndReplan(ctx, p, planner); err != nil {
-		if failure.KindOf(err) == failure.Incomplete {
-			err = failure.Refused.Wrap(err)
-		}
+	return p, asRefusal(m.checkAndReplan(ctx, p, planner))
+}
+
+// PrepareJoining makes the checks for moves to a node that has yet to join. The result can be shown,
+// but not run.
+func (m Mover) PrepareJoining(ctx context.Context, before *topology.Snapshot, n *topology.Node, planner Planner) (p *Prepared, err error) {
+	p = &Prepared{Snapshot: before.With(n), joining: n.ID}
+	if p.Plan, err = planner(p.Snapshot, slot.Set{}); err != nil {
 		return nil, err
 	}
-	return p, nil
+	for _, f := range guard.Blockers(p.Snapshot, health.Examine(before), p.Plan) {
+		if !f.Code.MayPass() && !slices.Contains(f.Nodes, n.ID) { // the rest are looked at again after the join
+			return nil, guard.Refusal(f)
+		}
+	}
+	if err := guard.RequireChecksAllowed(p.Snapshot, p.Plan); err != nil {
+		return nil, err
+	}
+	return p, asRefusal(m.checkAndReplan(ctx, p, planner))
+}
+
+// Same reports whether two plans make the same moves, with the same engines.
+func (p *Prepared) Same(o *Prepared) bool {
+	return p.Plan.Same(o.Plan) && slices.EqualFunc(p.Routes, o.Routes, func(a, b Route) bool { return a.Engine == b.Engine && a.Move.Same(b.Move) })
+}
+
+func asRefusal(err error) error {
+	if failure.KindOf(err) == failure.Incomplete {
+		return failure.Refused.Wrap(err)
+	}
+	return err
 }
 
 // PrepareOffline plans from a listing, which allows only the checks on its flags and marks. The result has no routes.
@@ -78,7 +107,7 @@ func PrepareOffline(snap *topology.Snapshot, planner Planner) (*Prepared, error)
 	if blockers := guard.Blockers(snap, health.Examine(snap), p); len(blockers) > 0 {
 		return nil, guard.Refusal(blockers[0])
 	}
-	return &Prepared{Plan: p, Snapshot: snap}, nil
+	return &Prepared{Plan: p, Snapshot: snap, Notes: guard.Notes(snap, p.Moves)}, nil
 }
 
 func (m Mover) checkAndReplan(ctx context.Context, p *Prepared, planner Planner) (err error) {
@@ -108,9 +137,13 @@ func (m Mover) checkAndReplan(ctx context.Context, p *Prepared, planner Planner)
 			return err
 		}
 	}
+	p.Notes = guard.Notes(p.Snapshot, p.Moves)
 	for _, r := range p.Routes {
-		if to := p.Snapshot.Node(r.To); r.Engine == Classic && !guard.Exposed(p.Snapshot, to, r.Slots).Empty() {
-			m.Events.Notice(guard.Exposure(p.Snapshot, to, r.Slots))
+		switch to := p.Snapshot.Node(r.To); {
+		case r.Engine == Classic && !guard.Exposed(p.Snapshot, to, r.Slots).Empty():
+			p.Notes = append(p.Notes, guard.Exposure(p.Snapshot, to, r.Slots))
+		case r.Engine == Atomic && to.Dialect == topology.RedisAtomic && to.Replication.NeedsReplicas:
+			p.Notes = append(p.Notes, fmt.Sprintf("%s has min-replicas-to-write, and loses the keys of a job if a replica falls behind during it", to))
 		}
 	}
 	p.survey = s.survey
@@ -118,9 +151,12 @@ func (m Mover) checkAndReplan(ctx context.Context, p *Prepared, planner Planner)
 		return err
 	}
 	for _, move := range p.Moves {
-		if err := guard.RequireSameLibraries(p.Snapshot.Node(move.From), p.Snapshot.Node(move.To)); err != nil {
+		if err := guard.RequireSameLibraries(p.Snapshot.Node(move.From), p.Snapshot.Node(move.To)); err != nil && move.To != p.joining {
 			return err
 		}
+	}
+	if err := m.requireUsers(ctx, p.Snapshot, p.Routes); err != nil {
+		return err
 	}
 	return m.rehearse(ctx, p)
 }

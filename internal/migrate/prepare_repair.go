@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 type Obstacle struct {
 	Slots slot.Set
 	Err   error
+	// Reversible is true if rolling the move back would get round it.
+	Reversible bool
 }
 
 // PreparedRepair is a repair of every slot that can have one.
@@ -26,28 +29,46 @@ type PreparedRepair struct {
 	Undone, Held []Obstacle
 }
 
-// PrepareRepair plans the repair of every slot. One that its target cannot take stays with its
-// owner if no key has left yet. Otherwise it stays open, unless the operator asks to roll back:
-// an owner takes keys back only once it has stopped sending clients after them.
+// PrepareRepair plans the repair of every slot. A half-moved one that its target cannot take stays
+// with its owner if no key has left yet, and otherwise stays open. rollBack undoes every half-moved
+// slot, which only the operator may ask for: an owner takes keys back only once it has stopped
+// sending clients after them.
 func (m Mover) PrepareRepair(ctx context.Context, snap *topology.Snapshot, options plan.RepairOptions, rollBack bool) (r PreparedRepair, err error) {
 	m.Engine, options.Leftovers = Classic, plan.Leftovers(snap)
 	s := newSurveyor(m, snap)
 	scope := slot.All()
 	for _, move := range plan.Repair(snap, scope, options).Finish {
-		obstacles, err := s.obstaclesTo(ctx, move)
-		if err != nil {
-			return r, err
+		obstacles := []Obstacle{{Slots: move.Slots, Err: errors.New("--roll-back was given")}}
+		if !rollBack {
+			if obstacles, err = s.obstaclesTo(ctx, move); err != nil {
+				return r, err
+			}
 		}
 		for _, o := range obstacles {
 			held := o.Slots.Intersect(slot.KeysOf(snap.Node(move.To).SlotKeys))
 			if !rollBack && !held.Empty() {
-				r.Held, scope, o.Slots = append(r.Held, Obstacle{held, o.Err}), scope.Minus(held), o.Slots.Minus(held)
+				reversible := s.requireTransfer(ctx, snap.Node(move.To), snap.Node(move.From)) == nil
+				r.Held, scope, o.Slots = append(r.Held, Obstacle{held, o.Err, reversible}), scope.Minus(held), o.Slots.Minus(held)
 			}
 			if !o.Slots.Empty() {
 				r.Undone, options.Backwards = append(r.Undone, o), options.Backwards.Union(o.Slots)
 			}
 		}
 	}
+	for _, g := range plan.Repair(snap, scope, options).Gather {
+		if err = s.checker(snap).RequireWritable(ctx, snap.Node(g.From)); err == nil && !g.Stale {
+			err = s.requireTransfer(ctx, snap.Node(g.From), snap.Node(g.To))
+		}
+		if failure.KindOf(err) == failure.Refused {
+			r.Held, scope = append(r.Held, Obstacle{Slots: g.Slots, Err: err}), scope.Minus(g.Slots)
+		} else if err != nil {
+			return r, err
+		}
+	}
+	for i := range r.Undone {
+		r.Undone[i].Slots = r.Undone[i].Slots.Intersect(scope)
+	}
+	r.Undone = slices.DeleteFunc(r.Undone, func(o Obstacle) bool { return o.Slots.Empty() })
 	r.Repairs = plan.Repair(snap, scope, options)
 	if r.Repairs.Slots().Empty() {
 		return r, nil
@@ -64,19 +85,25 @@ func (m Mover) PrepareRepair(ctx context.Context, snap *topology.Snapshot, optio
 	return r, err
 }
 
-func (s *surveyor) obstaclesTo(ctx context.Context, move plan.Move) (obstacles []Obstacle, err error) {
-	if !s.snap.Node(move.From).StateOK {
-		return nil, nil // it would not say how large its keys are; the run's own guards still apply
+func (s *surveyor) requireTransfer(ctx context.Context, from, to *topology.Node) error {
+	if err := s.checker(s.snap).RequireStorage(ctx, from, to); err != nil {
+		return err
 	}
-	routes, err := s.assess(ctx, []plan.Move{move})
-	if err == nil {
+	return s.requireClassic(ctx, from, to)
+}
+
+func (s *surveyor) obstaclesTo(ctx context.Context, move plan.Move) (obstacles []Obstacle, err error) {
+	var routes []Route
+	if from := s.snap.Node(move.From); !from.StateOK { // it would not say how large its keys are; the run measures them
+		err = s.requireTransfer(ctx, from, s.snap.Node(move.To))
+	} else if routes, err = s.assess(ctx, []plan.Move{move}); err == nil {
 		err = requireRoom(s.snap, routes, guard.FullWhenOpening)
 	}
 	if failure.KindOf(err) == failure.Refused {
-		return []Obstacle{{move.Slots, err}}, nil
+		return []Obstacle{{Slots: move.Slots, Err: err}}, nil
 	}
 	for _, o := range s.oversized(routes) {
-		obstacles = append(obstacles, Obstacle{slot.Of(o.Slot), guard.OversizedError(failure.Refused, []guard.Oversized{o})})
+		obstacles = append(obstacles, Obstacle{Slots: slot.Of(o.Slot), Err: guard.OversizedError(failure.Refused, []guard.Oversized{o})})
 	}
 	return obstacles, err
 }

@@ -1,9 +1,12 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
@@ -12,7 +15,9 @@ import (
 // round does the next thing that a snapshot calls for. It is done only when there is nothing,
 // so the round that ends a run is its verification.
 func (r *run) round(ctx context.Context, snap *topology.Snapshot) (done bool, err error) {
-	r.noteTakenBack(snap)
+	if err := r.lost.first(); err != nil {
+		return false, err
+	}
 	if whole, err := r.makeWhole(ctx, snap, r.scope); !whole {
 		return false, err
 	}
@@ -32,15 +37,17 @@ func (r *run) makeWhole(ctx context.Context, snap *topology.Snapshot, slots slot
 	if busy, err := r.settleJobs(ctx, snap); busy {
 		return false, err
 	}
-	options := r.repairOptions(snap)
-	options.Leftovers = r.leftovers(snap, r.stale)
-	repairs := plan.Repair(snap, slots, options)
+	repairs := plan.Repair(snap, slots, r.repairOptions(snap))
 	if len(repairs.Blocked) > 0 {
 		b := repairs.Blocked[0]
 		return false, passingf("%s must wait for %s, or for a replica to replace it", b.Slots.Phrase(), snap.Name(b.Node))
 	}
 	if !repairs.Slots().Empty() {
 		return false, r.mend(ctx, snap, repairs)
+	}
+	if len(repairs.Undecided) > 0 {
+		// A node that is still deleting the keys of a slot that it has lost looks the same for a moment.
+		return false, cmp.Or(r.letGossipExplain(snap, repairs), plan.UndecidedError(failure.Incomplete, snap, repairs.Undecided[0]))
 	}
 	r.strange, r.stale = slot.Set{}, nil
 	r.tracker.closeAll()
@@ -49,7 +56,7 @@ func (r *run) makeWhole(ctx context.Context, snap *topology.Snapshot, slots slot
 
 // mend runs the first kind of repair that is due. The next round reads its effect.
 func (r *run) mend(ctx context.Context, snap *topology.Snapshot, repairs plan.Repairs) error {
-	if err := r.requireOnCourse(snap, repairs.Finish); err != nil {
+	if err := r.requireOnCourse(snap, r.repairOptions(snap), repairs.Finish); err != nil {
 		return err
 	}
 	r.warnOfDeadImporters(snap, repairs.Finish)
@@ -80,7 +87,7 @@ func (r *run) letGossipExplain(snap *topology.Snapshot, repairs plan.Repairs) er
 		return nil // it is what was shown and confirmed
 	}
 	const lasting = 1500 * time.Millisecond
-	strange := plan.Repairs{Disown: repairs.Disown, Adopt: repairs.Adopt}.Slots().
+	strange := plan.Repairs{Disown: repairs.Disown, Adopt: slices.Concat(repairs.Adopt, repairs.Undecided)}.Slots().
 		Union(plan.Repairs{Gather: repairs.Gather}.Slots().Minus(r.Repair))
 	if !strange.Minus(r.strange).Empty() {
 		r.strange, r.strangeFrom = strange, time.Now()
@@ -89,4 +96,20 @@ func (r *run) letGossipExplain(snap *topology.Snapshot, repairs plan.Repairs) er
 		return passingf("nodes differ about %s", strange.Phrase())
 	}
 	return nil
+}
+
+// repairOptions adds what this run knows about the keys that lie outside their nodes' slots.
+func (r *run) repairOptions(snap *topology.Snapshot) plan.RepairOptions {
+	options := r.course.repairOptions(snap)
+	options.Leftovers = r.leftovers(snap, r.stale, r.ledger.InDoubt())
+	known := plan.Layout{}
+	for _, n := range snap.LivePrimaries() {
+		first := r.origin(n)
+		known[n.ID] = r.ledger.OpenedTowards(first.ID)
+		if was := r.start.Node(n.ID); was != nil && was.RunID == n.RunID { // it has loaded no old snapshot since
+			known[n.ID] = known[n.ID].Union(first.Slots, first.Foreign().Minus(options.Doubted[first.ID]))
+		}
+	}
+	options.Trusted = options.Trusted.Plus(known)
+	return options
 }

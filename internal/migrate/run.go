@@ -9,8 +9,11 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/admin"
+	"github.com/ctl/ctl/internal/destination"
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/guard"
+	"github.com/ctl/ctl/internal/ledger"
 	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
@@ -30,6 +33,10 @@ type shared struct {
 	rates    rates
 	rescue   *rescue.Writer
 	engines  *engineChoice
+	ledger   *ledger.Ledger
+	watcher  destination.Watcher
+	lost     lostReplicas
+	closing  bool       // the run is over but for its open slots
 	claiming sync.Mutex // one lane's claim would use up the epoch that another has arranged
 }
 
@@ -39,52 +46,62 @@ type run struct {
 	// stale is the leftovers found at the start. Once they are gone, live keys may move in.
 	stale       plan.Layout
 	warned      []topology.NodeID
-	takenBack   slot.Set // slots whose keys their new owner deleted on losing them
+	sawLoss     bool
+	returning   bool     // it takes slots back after another run, so they go no further
 	strange     slot.Set // slots in a state that gossip may yet explain, and since when
 	strangeFrom time.Time
 }
 
 func (m Mover) newRun(p *Prepared) *run {
-	const electionAndSlack = 10 * time.Second
-	return &run{stale: plan.Leftovers(p.Snapshot), shared: &shared{
+	r := &run{stale: plan.Leftovers(p.Snapshot), returning: p.returning, shared: &shared{
 		Mover:  m,
 		course: course{Plan: p.Plan, start: p.Snapshot, scope: p.Scope(), repair: p.repair},
 		// Each wait is brief, because the next round may find that the question has changed.
 		admin:    admin.Admin{Cluster: m.Cluster, Wait: 2 * time.Second, Waiting: m.Events.Waiting},
-		patience: 2*p.Snapshot.NodeTimeout() + electionAndSlack,
+		patience: guard.Patience(p.Snapshot),
 		survey:   p.survey,
 		tracker:  newTracker(m.Events, p),
 		rates:    newRates(m.Options),
 		rescue:   &rescue.Writer{Dir: m.RescueDir, Notice: m.Events.Notice},
 		engines:  newEngineChoice(p.Routes),
 	}}
+	r.repair.Leftovers = r.stale
+	r.repair.Doubted = plan.DoubtfulStrays(p.Snapshot, r.repair)
+	r.ledger = ledger.New(p.Snapshot, r.involved())
+	r.watcher = destination.Watcher{Pool: m.Cluster.Pool, Start: p.Snapshot, Patience: r.patience, Waiting: m.Events.Waiting}
+	return r
 }
 
-// Run carries out a prepared plan, and succeeds only once every node that answers shows the result.
-// When ctx ends, it finishes the slots that it has opened and returns the cause.
+// Run carries out a prepared plan, and succeeds only once every node that answers shows the result
+// and the keys are accounted for. When ctx ends, it finishes the slots that it has opened and
+// returns the cause.
 func (m Mover) Run(ctx context.Context, p *Prepared) (Result, error) {
 	const freshFor = time.Second
 	r, first := m.newRun(p), p.Snapshot
 	if time.Since(p.taken) > freshFor {
 		first = nil
 	}
-	start, steady := time.Now(), context.WithoutCancel(ctx)
+	start := time.Now()
 	err := r.pursue(ctx, first, r.round)
-	if open := r.tracker.openSlots(); ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) && !open.Empty() {
-		closeOpen := func(ctx context.Context, snap *topology.Snapshot) (bool, error) { return r.makeWhole(ctx, snap, open) }
-		if closing := r.pursue(steady, nil, closeOpen); closing != nil {
-			err = fmt.Errorf("%w, and then: %w", err, closing)
-		}
-	}
-	result := r.tracker.result()
+	result := r.result()
 	if err != nil {
-		r.describe(steady, &result)
-	} else {
+		result, err = r.stop(ctx, err)
+	}
+	if err == nil {
 		result.Done, result.Open = r.scope, slot.Set{}
 	}
 	result.Left, result.Took = r.scope.Minus(result.Done).Minus(result.Open), time.Since(start)
-	result.Rescued = r.rescue.Close()
+	result.Rescued = append(r.rescue.Close(), result.Rescued...)
 	return result, err
+}
+
+// result counts keys on the targets. For slots that have not changed owner, it has what was sent.
+func (r *run) result() Result {
+	result := r.tracker.result()
+	counted, before, after := r.ledger.Totals()
+	others := r.tracker.sentOf(slot.All().Minus(counted))
+	result.KeysBefore, result.Keys = before+others, after+others
+	return result
 }
 
 // pursue repeats a round, each time with a new snapshot, until it is done. snap may be nil.
@@ -96,11 +113,10 @@ func (r *run) pursue(ctx context.Context, snap *topology.Snapshot, round func(co
 		var done bool
 		var err error
 		if snap == nil {
-			if snap, err = r.Cluster.Snapshot(ctx, discover.Revealed); failure.KindOf(err) == failure.Unreachable {
-				err = passing{failure.Incomplete.Wrap(err)}
-			}
+			snap, err = r.observe(ctx)
 		}
 		if err == nil {
+			r.ledger.Follow(snap, r.primaryIn(snap))
 			done, err = round(ctx, snap)
 		}
 		if now := r.mark(); now != progress {
@@ -129,29 +145,19 @@ func (r *run) pursue(ctx context.Context, snap *topology.Snapshot, round func(co
 	}
 }
 
+func (r *run) observe(ctx context.Context) (snap *topology.Snapshot, err error) {
+	if err = r.Cluster.RenewLease(ctx); err == nil {
+		snap, err = r.Cluster.Snapshot(ctx, discover.Revealed)
+	}
+	if failure.KindOf(err) == failure.Unreachable {
+		err = passing{err}
+	}
+	return snap, failure.Incomplete.Wrap(err)
+}
+
 // mark changes whenever the run gets somewhere. A failed job counts, as it brings the last attempt,
 // and with it the classic engine, nearer.
 func (r *run) mark() int64 {
 	result := r.tracker.result()
 	return result.Keys + int64(result.Done.Len()+r.engines.failureCount())
-}
-
-// describe reads from the cluster where a failed run has left things, if the cluster will say.
-func (r *run) describe(ctx context.Context, result *Result) {
-	snap, err := r.Cluster.Snapshot(ctx, discover.Views)
-	if err != nil {
-		return
-	}
-	if len(snap.Live()) == len(snap.Nodes) {
-		result.Open = slot.Set{}
-	}
-	result.Open = result.Open.Union(snap.Open().Intersect(r.scope))
-	var done []slot.Set
-	result.Primaries = map[topology.NodeID]topology.NodeID{}
-	for _, share := range r.Nodes {
-		if n := r.shardOf(snap, share.ID); n != nil {
-			done, result.Primaries[share.ID] = append(done, share.After.Intersect(n.Slots)), n.ID
-		}
-	}
-	result.Done = slot.Set{}.Union(done...).Intersect(r.scope).Minus(result.Open)
 }

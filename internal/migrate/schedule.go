@@ -97,6 +97,7 @@ func (r *run) barrier(ctx context.Context, snap *topology.Snapshot, ends []topol
 // advance runs one wave of the moves, on one engine.
 func (r *run) advance(ctx context.Context, snap *topology.Snapshot, moves []plan.Move) error {
 	wave := nextWave(moves)
+	r.noteLostRedundancy(snap, wave)
 	var atomic []plan.Move
 	for _, move := range wave {
 		from, to := snap.Node(move.From), snap.Node(move.To)

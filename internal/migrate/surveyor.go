@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -35,11 +36,8 @@ func (s *surveyor) assess(ctx context.Context, moves []plan.Move) ([]Route, erro
 	routes := make([]Route, len(moves))
 	mostIncoming := map[topology.NodeID]int64{}
 	for i, move := range moves {
-		from, to := s.snap.Node(move.From), s.snap.Node(move.To)
-		if err := guard.RequireCompatible(from, to); err != nil {
-			return nil, err
-		}
-		routes[i] = Route{Move: move, Engine: Classic, Why: s.whyNotAtomic(ctx, from, to)}
+		from := s.snap.Node(move.From)
+		routes[i] = Route{Move: move, Engine: Classic}
 		mostIncoming[move.To] += guard.WithOverhead(from.Keys.Total(), from.Memory.Data)
 	}
 	var sources errgroup.Group
@@ -47,7 +45,9 @@ func (s *surveyor) assess(ctx context.Context, moves []plan.Move) ([]Route, erro
 	for _, own := range bySource(routes) {
 		sources.Go(func() error {
 			for _, r := range own {
-				tight := mostIncoming[r.To] > s.snap.Node(r.To).Memory.RoomBelow(guard.FullWhenPlanning)
+				tight := slices.ContainsFunc(guard.LimitedCopies(s.snap, s.snap.Node(r.To)), func(n *topology.Node) bool {
+					return mostIncoming[r.To] > n.Memory.RoomBelow(guard.FullWhenPlanning)
+				})
 				if err := s.assessRoute(ctx, r, tight); err != nil {
 					return err
 				}
@@ -60,8 +60,16 @@ func (s *surveyor) assess(ctx context.Context, moves []plan.Move) ([]Route, erro
 
 // assessRoute samples, unless the totals leave it open whether everything fits, or every key is
 // small enough to move. Then it measures each key.
-func (s *surveyor) assessRoute(ctx context.Context, r *Route, memoryIsTight bool) error {
+func (s *surveyor) assessRoute(ctx context.Context, r *Route, memoryIsTight bool) (err error) {
 	from, to := s.snap.Node(r.From), s.snap.Node(r.To)
+	if err := s.checker(s.snap).RequireStorage(ctx, from, to); err != nil {
+		return err
+	}
+	if r.Why = s.whyNotAtomic(ctx, from, to); r.Why == "" {
+		if r.Why, err = s.whyAtomicDropsKeys(ctx, from, to); err != nil {
+			return err
+		}
+	}
 	mayHaveOversized := from.Memory.Data > guard.KeyLimit(s.snap, to).Bytes
 	if err := s.measure(ctx, r, memoryIsTight || (r.Why == "" && s.LimitBytes > 0)); err != nil {
 		return err
@@ -72,16 +80,18 @@ func (s *surveyor) assessRoute(ctx context.Context, r *Route, memoryIsTight bool
 	switch {
 	case r.Why == "":
 		r.Engine, r.Why = Atomic, "both ends offer it"
+		return nil
 	case s.Engine == Atomic:
 		return failure.Refused.Errorf("%s cannot move atomically from %s to %s: %s", r.Slots.Phrase(), from, to, r.Why).
 			Next("mend that, or use --engine auto")
 	case s.Engine == Auto && !guard.Exposed(s.snap, to, r.Slots.Minus(s.snap.Open())).Empty():
 		return failure.Refused.Errorf("the atomic engine is out, because %s; and with the classic one, %s", r.Why, guard.Exposure(s.snap, to, r.Slots)).
 			Next("make the atomic engine possible, or accept that with --engine classic")
-	case mayHaveOversized:
-		return s.measure(ctx, r, true)
 	}
-	return nil
+	if err := s.requireClassic(ctx, from, to); err != nil || !mayHaveOversized {
+		return err
+	}
+	return s.measure(ctx, r, true)
 }
 
 func (s *surveyor) measure(ctx context.Context, r *Route, everyKey bool) error {
@@ -181,8 +191,10 @@ func requireRoom(snap *topology.Snapshot, routes []Route, full topology.Percent)
 		needed[r.To] += guard.WithOverhead(r.Keys, r.Bytes)
 	}
 	for _, r := range routes {
-		if to := snap.Node(r.To); needed[r.To] > 0 && needed[r.To] > to.Memory.RoomBelow(full) {
-			return guard.NoRoom(failure.Refused, to, to.Memory, needed[r.To], full)
+		for _, n := range guard.LimitedCopies(snap, snap.Node(r.To)) {
+			if needed[r.To] > 0 && needed[r.To] > n.Memory.RoomBelow(full) {
+				return guard.NoRoom(failure.Refused, n, n.Memory, needed[r.To], full)
+			}
 		}
 	}
 	return nil

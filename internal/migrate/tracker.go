@@ -3,9 +3,7 @@ package migrate
 import (
 	"sync"
 
-	"github.com/ctl/ctl/internal/plan"
 	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
 )
 
 // tracker adds up the lanes' progress and passes it on.
@@ -15,11 +13,10 @@ type tracker struct {
 	now    Progress
 	done   slot.Set
 	sent   [slot.Count]int64
-	taken  plan.Layout // what each target has acknowledged as its own, until it is opened again
 }
 
 func newTracker(events Events, p *Prepared) *tracker {
-	t := &tracker{events: events, taken: plan.Layout{}, now: Progress{TotalSlots: p.Scope().Len()}}
+	t := &tracker{events: events, now: Progress{TotalSlots: p.Scope().Len()}}
 	for _, r := range p.Routes {
 		t.now.TotalKeys, t.now.TotalBytes = t.now.TotalKeys+r.Keys, t.now.TotalBytes+r.Bytes
 	}
@@ -33,26 +30,7 @@ func (t *tracker) update(change func()) {
 	t.events.Progress(t.now)
 }
 
-func (t *tracker) open(slots slot.Set) {
-	t.update(func() {
-		t.now.Open = t.now.Open.Union(slots)
-		for id, taken := range t.taken {
-			t.taken[id] = taken.Minus(slots)
-		}
-	})
-}
-
-func (t *tracker) take(slots slot.Set, target topology.NodeID) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.taken.Give(target, slots)
-}
-
-func (t *tracker) takenBy(target topology.NodeID) slot.Set {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.taken[target]
-}
+func (t *tracker) open(slots slot.Set) { t.update(func() { t.now.Open = t.now.Open.Union(slots) }) }
 
 func (t *tracker) closeAll() { t.update(func() { t.now.Open = slot.Set{} }) }
 
@@ -60,10 +38,13 @@ func (t *tracker) moved(s slot.Slot, keys, bytes int64) {
 	t.update(func() { t.now.Keys, t.now.Bytes, t.sent[s] = t.now.Keys+keys, t.now.Bytes+bytes, t.sent[s]+keys })
 }
 
-func (t *tracker) sentOf(s slot.Slot) int64 {
+func (t *tracker) sentOf(slots slot.Set) (keys int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.sent[s]
+	for s := range slots.Each() {
+		keys += t.sent[s]
+	}
+	return keys
 }
 
 func (t *tracker) finish(slots slot.Set) {
@@ -82,5 +63,5 @@ func (t *tracker) openSlots() slot.Set { return t.result().Open }
 func (t *tracker) result() Result {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return Result{Done: t.done, Open: t.now.Open, Keys: t.now.Keys, Bytes: t.now.Bytes}
+	return Result{Done: t.done, Open: t.now.Open, Keys: t.now.Keys}
 }

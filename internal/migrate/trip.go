@@ -64,14 +64,41 @@ func (c *courier) migrate(t trip) error {
 	}
 	start := time.Now()
 	outcomes, err := c.src.DB(t.db).Migrate(c.steady, c.transferFor(len(t.batches), t.bytes), t.batches...)
+	var sent []slot.Slot
+	for i, batch := range t.batches {
+		if err != nil || outcomes[i].MayHaveMoved(batch) {
+			sent = append(sent, slot.ForKey(batch.Keys[0].Name))
+		}
+	}
+	c.ledger.Sending(slot.Of(sent...), c.to.ID, c.target.Vitals)
 	if err != nil {
 		return fmt.Errorf("MIGRATE: %w", err)
 	}
 	rest := c.trips.Record(t.cost(), time.Since(start))
-	if err := c.settle(t, outcomes); err != nil || rest == 0 {
+	if err := c.settle(t, outcomes); err != nil {
+		return err
+	}
+	if err := c.noteStored(slot.Of(sent...)); err != nil || rest == 0 {
 		return err
 	}
 	return wait.Sleep(c.steady, rest)
+}
+
+// noteStored reads the target's offset, by which a successor can be shown to have the keys just
+// sent, and waits if a replica has dropped out.
+func (c *courier) noteStored(slots slot.Set) error {
+	now := c.target.Vitals
+	if now.Replication.Backlog {
+		var err error
+		if now.Replication, err = c.dst.Stream(c.steady); err != nil {
+			return err
+		}
+	}
+	c.ledger.Stored(slots, c.to.ID, now)
+	if now.Replication.Online < c.target.Replication.Online {
+		return c.readEnds(c.steady)
+	}
+	return nil
 }
 
 // transferFor never sends REPLACE: a delayed request must not overwrite a client's later write.
@@ -126,7 +153,11 @@ func (c *courier) settle(t trip, outcomes []node.Outcome) error {
 		}
 	}
 	if len(inDoubt) > 0 && c.sourceWins() {
-		if err := c.resolveDoubts(t.db, inDoubt); err != nil && !isPassing(err) {
+		err := c.resolveDoubts(t.db, inDoubt)
+		if err != nil {
+			c.noteUnresolved(inDoubt, err)
+		}
+		if err != nil && !isPassing(err) {
 			return err
 		}
 	}

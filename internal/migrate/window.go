@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/ctl/ctl/internal/failure"
@@ -32,6 +33,15 @@ type window struct {
 	keys, bytes int64
 }
 
+// counts is the keys that the source had in each slot.
+func (w *window) counts() map[slot.Slot]int64 {
+	counts := maps.Clone(w.unlisted)
+	for _, p := range w.parcels {
+		counts[p.slot] += int64(len(p.keys))
+	}
+	return counts
+}
+
 // eachWindow cuts the lane's slots into windows, and has move deal with each once the guards allow.
 func (c *courier) eachWindow(ctx context.Context, move func(*window) error) error {
 	for left := c.slots; !left.Empty(); {
@@ -39,6 +49,9 @@ func (c *courier) eachWindow(ctx context.Context, move func(*window) error) erro
 			return err
 		}
 		if err := c.readEnds(ctx); err != nil {
+			return err
+		}
+		if err := c.requireReady(Classic); err != nil {
 			return err
 		}
 		w, err := c.nextWindow(left)
@@ -50,6 +63,7 @@ func (c *courier) eachWindow(ctx context.Context, move func(*window) error) erro
 			return err
 		}
 		start := time.Now()
+		c.record(w.slots, w.counts(), Classic)
 		err = move(w)
 		release()
 		if err != nil {
@@ -122,7 +136,7 @@ func (c *courier) read(slots slot.Set, expected func(slot.Slot) int64) ([]parcel
 		data < min(c.largest.Bytes, c.target.Memory.RoomBelow(guard.FullWhenOpening)/sharedTarget) {
 		c.reader.Average = data / keys
 	}
-	if err := guard.RequireDatabases(c.from, c.to, c.source.Keys); err != nil {
+	if err := c.checker(c.snap).RequireDatabases(c.steady, c.from, c.to, c.source.Keys); err != nil {
 		return nil, failure.Incomplete.Wrap(err)
 	}
 	var parcels []parcel

@@ -134,6 +134,21 @@ func (c *Conn) Reveal(ctx context.Context, n *topology.Node, peer topology.NodeI
 	return nil
 }
 
+// CountEverywhere is CountKeys added up over the databases.
+func (c *Conn) CountEverywhere(ctx context.Context, dbs []topology.DB, slots slot.Set) (map[slot.Slot]int64, error) {
+	total := map[slot.Slot]int64{}
+	for _, db := range dbs {
+		counts, err := c.DB(db).CountKeys(ctx, slots)
+		if err != nil {
+			return nil, err
+		}
+		for s, keys := range counts {
+			total[s] += keys
+		}
+	}
+	return total, nil
+}
+
 // CountKeys counts this database's keys in each slot that has any.
 func (c *Conn) CountKeys(ctx context.Context, slots slot.Set) (map[slot.Slot]int64, error) {
 	replies, err := c.sendAll(ctx, countCommands(slots))

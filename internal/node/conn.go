@@ -41,7 +41,7 @@ func newConn(p *Pool, key connKey, hostname string) *Conn {
 		Password:   p.Password,
 		ClientName: p.ClientName,
 		Dialer:     func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx) },
-		OnConnect:  c.checkID,
+		OnConnect:  c.admit,
 
 		AuthEmptyPassword:     p.User != "",
 		MaxRetries:            -1,
@@ -77,9 +77,14 @@ func (c *Conn) dial(ctx context.Context) (net.Conn, error) {
 	return c.secure(ctx, socket)
 }
 
-func (c *Conn) checkID(ctx context.Context, socket *redis.Conn) error {
+// admit vets each new socket that may carry writes. Losing the lease closes every socket, so no
+// write can get past this afterwards.
+func (c *Conn) admit(ctx context.Context, socket *redis.Conn) error {
 	if c.id == "" {
 		return nil
+	}
+	if !c.pool.presence.Holds(ctx) {
+		return ErrLeaseLapsed
 	}
 	id, err := socket.ClusterMyID(ctx).Result()
 	if err == nil && topology.NodeID(id) != c.id {
@@ -87,6 +92,9 @@ func (c *Conn) checkID(ctx context.Context, socket *redis.Conn) error {
 	}
 	return err
 }
+
+// Addr is what the connection dials.
+func (c *Conn) Addr() topology.Addr { return c.addr }
 
 // DB is the same server's given database.
 func (c *Conn) DB(db topology.DB) *Conn {

@@ -88,8 +88,20 @@ func IsBusyKey(err error) bool { return replyIs(err, "BUSYKEY") }
 // IsOutOfMemory reports whether the destination refused a write for lack of memory.
 func IsOutOfMemory(err error) bool { return replyIs(err, "OOM") }
 
+// IsWriteRefused reports whether a node turned a write away for its disk's or its replicas' sake.
+func IsWriteRefused(err error) bool { return replyIs(err, "MISCONF", "NOREPLICAS") }
+
 // IsTransferCut reports whether a MIGRATE lost its target, which may or may not store the keys.
 func IsTransferCut(err error) bool { return replyIs(err, "IOERR") }
+
+// IsUnanswered reports whether a request got no reply at all.
+func IsUnanswered(err error) bool {
+	_, fromNode := errors.AsType[*Error](err)
+	return fromNode && !isReply(err) && !errors.Is(err, redis.ErrClosed) && !errors.Is(err, ErrLeaseLapsed)
+}
+
+// IsReply reports whether the server answered with an error.
+func IsReply(err error) bool { return isReply(err) }
 
 // IsPassing reports whether reading the cluster again may explain or outlast the error.
 func IsPassing(err error) bool {
@@ -97,7 +109,7 @@ func IsPassing(err error) bool {
 		return false
 	}
 	return !isReply(err) || replyIs(err,
-		"CLUSTERDOWN", "LOADING", "TRYAGAIN", "NOREPLICAS", "IOERR", "BUSY ", "MASTERDOWN", "ERR max number of clients",
+		"CLUSTERDOWN", "LOADING", "TRYAGAIN", "NOREPLICAS", "MISCONF", "IOERR", "BUSY ", "MASTERDOWN", "ERR max number of clients",
 		// What a node says once its role, or a slot's owner, has changed under the request.
 		"MOVED", "ASK ", "READONLY", "UNBLOCKED", "REDIRECT", "ERR Please use SETSLOT only with",
 		"ERR I'm not the owner", "ERR I'm already the owner", "ERR Target node is not a", "ERR Can't assign hashslot",

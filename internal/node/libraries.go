@@ -8,15 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// Libraries lists the node's function libraries with a digest of each. A server without functions has none.
-func (c *Conn) Libraries(ctx context.Context) (map[string]string, error) {
-	reply := c.do(ctx, "FUNCTION", "LIST", "WITHCODE")
-	if reply.Err() != nil && !IsUnsupported(reply.Err()) {
-		return nil, reply.Err()
-	}
-	return readLibraries(reply), nil
-}
-
 func readLibraries(reply *redis.Cmd) map[string]string {
 	libraries := map[string]string{}
 	for _, entry := range array(reply.Val()) {

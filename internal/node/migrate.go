@@ -30,6 +30,17 @@ type Outcome struct {
 	Kept map[string]Value
 }
 
+// MayHaveMoved is false only if the source certainly still has every key of the batch.
+func (o Outcome) MayHaveMoved(b Batch) bool {
+	switch {
+	case o.Err == nil, IsFromTarget(o.Err):
+		return true
+	case replyIs(o.Err, "IOERR error or timeout reading"): // the target acknowledges keys in order
+		return !o.Kept[b.Keys[0].Name].Exists()
+	}
+	return false
+}
+
 // noteKept runs right behind a MIGRATE, ahead of the clients that queued up during it, and dumps
 // the given keys, or else the slot's. After a success it does next to nothing, where a DUMP for
 // each key would add a sixth to the move.

@@ -15,6 +15,7 @@ var settingsRead = []topology.Setting{
 	topology.NodeTimeout, topology.FullCoverage, topology.ReplicaMigration, topology.AnnounceIP,
 	topology.MaxBulkLen, topology.QueryBufferLimit, topology.TLSCluster, topology.TLSPort, topology.PlainPort,
 	topology.Databases, topology.PrimaryUser, topology.PrimaryAuth,
+	topology.MinReplicas, topology.SavePoints, topology.StopOnSaveError, topology.IgnoreMaxmemory,
 }
 
 // Status is a node's view and vitals at one moment.
@@ -112,8 +113,8 @@ func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 	if err != nil {
 		return err
 	}
-	list, dump, offered, calls := replies[0], replies[1], replies[2], parseInfo(replies[3])
-	n.NeverAsked = len(calls) > 0 && calls.part("cmdstat_asking", "calls")+calls.part("cmdstat_restore-asking", "calls") == 0
+	list, dump, offered := replies[0], replies[1], replies[2]
+	n.Calls = parseInfo(replies[3]).calls()
 	switch {
 	case list.Err() == nil:
 		n.Libraries, n.PayloadVersion = readLibraries(list), payloadVersion(str(dump.Val()))

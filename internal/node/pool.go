@@ -37,6 +37,8 @@ type Pool struct {
 	mu     sync.Mutex
 	conns  map[connKey]*Conn
 	closed chan struct{}
+
+	presence Presence
 }
 
 type connKey struct {
@@ -75,6 +77,9 @@ func (p *Pool) conn(key connKey, hostname string) *Conn {
 	}
 	return c
 }
+
+// Presence is the pool's record of having stayed connected.
+func (p *Pool) Presence() *Presence { return &p.presence }
 
 // Closed is closed when the pool is.
 func (p *Pool) Closed() <-chan struct{} { return p.closed }

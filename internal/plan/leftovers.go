@@ -14,7 +14,7 @@ import (
 func Leftovers(snap *topology.Snapshot) Layout {
 	leftovers, open := Layout{}, snap.Open()
 	for _, holder := range snap.LivePrimaries() {
-		if held := holder.Foreign().Minus(open); holder.NeverAsked && !held.Empty() {
+		if held := holder.Foreign().Minus(open); holder.Calls.NeverAsked() && !held.Empty() {
 			for _, owner := range snap.LivePrimaries() {
 				leftovers[holder.ID] = leftovers[holder.ID].Union(held.Intersect(takenFromPredecessor(snap, owner, holder)))
 			}

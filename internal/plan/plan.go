@@ -32,6 +32,17 @@ func (l Layout) Give(id topology.NodeID, slots slot.Set) {
 	l[id] = l[id].Union(slots)
 }
 
+// Plus is a layout in which each node has the slots that it has in either.
+func (l Layout) Plus(o Layout) Layout {
+	sum := Layout{}
+	for _, part := range []Layout{l, o} {
+		for id, slots := range part {
+			sum[id] = sum[id].Union(slots)
+		}
+	}
+	return sum
+}
+
 // Owners indexes the layout by slot. An uncovered slot has "".
 func (l Layout) Owners() *[slot.Count]topology.NodeID {
 	var owners [slot.Count]topology.NodeID
@@ -48,6 +59,9 @@ type Move struct {
 	From, To topology.NodeID
 	Slots    slot.Set
 }
+
+// Same compares two moves.
+func (m Move) Same(o Move) bool { return m.From == o.From && m.To == o.To && m.Slots.Equal(o.Slots) }
 
 // Share is one primary's slots before and after a plan.
 type Share struct {
@@ -99,6 +113,11 @@ func Towards(snap *topology.Snapshot, after Layout, repair slot.Set) (Plan, erro
 
 // Empty reports whether there is nothing to do.
 func (p Plan) Empty() bool { return len(p.Moves) == 0 && p.Repair.Empty() }
+
+// Same reports whether two plans make the same moves.
+func (p Plan) Same(o Plan) bool {
+	return p.Repair.Equal(o.Repair) && slices.EqualFunc(p.Moves, o.Moves, Move.Same)
+}
 
 // Moved is the slots that change owner.
 func (p Plan) Moved() slot.Set { return SlotsOf(p.Moves) }

@@ -33,6 +33,8 @@ type Repairs struct {
 
 	// Blocked is the slots that cannot be repaired without a node that is out of reach.
 	Blocked []Holding
+	// Undecided is the slots that cannot be repaired without a StrayPolicy.
+	Undecided []Holding
 }
 
 // RepairOptions is what a caller knows, or allows, beyond the snapshot.
@@ -45,6 +47,10 @@ type RepairOptions struct {
 	Backwards slot.Set
 	// Leftovers is the slots in which a node's keys are known to be stale copies.
 	Leftovers Layout
+	// Trusted is the slots in which a node's keys are known to be live, and Doubted those in which
+	// they were DoubtfulStrays before ctl's own requests blurred the evidence.
+	Trusted, Doubted Layout
+	Strays           StrayPolicy
 	// Goal, where it has an uncovered slot that holds no key, says who gets it.
 	Goal Layout
 }
@@ -79,11 +85,7 @@ func (r Repairs) After(snap *topology.Snapshot) Layout {
 // Repair decides what to do about each slot in scope that is open, uncovered or doubly owned,
 // or has keys on a node other than its owner.
 func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repairs {
-	r := repairer{snap: snap, RepairOptions: options, primaries: snap.LivePrimaries()}
-	r.orphans = snap.Where(func(n *topology.Node) bool {
-		return !n.Live() && n.IsReplica() && snap.Node(n.Primary) == nil && !slices.Contains(options.Abandoned, n.ID)
-	})
-	r.inferSuccessors()
+	r := newRepairer(snap, options)
 	for s := range troubled(snap).Intersect(scope).Each() {
 		r.repairSlot(s)
 	}
@@ -97,6 +99,7 @@ func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repa
 	}
 
 	out := Repairs{Disown: moves(r.disown), Adopt: holdings(r.adopt), Unmark: holdings(r.unmark), Finish: moves(r.finish), Blocked: holdings(r.blocked)}
+	out.Undecided = holdings(r.undecided)
 	for key, slots := range r.gather.each() {
 		out.Gather = append(out.Gather, Gathering{Move{key.from, key.to, slots}, key.owner, key.stale})
 	}
@@ -134,10 +137,24 @@ type repairer struct {
 	// orphans are dead replicas of a forgotten primary: the sign that uncovered slots once had data.
 	orphans  []*topology.Node
 	inferred map[topology.NodeID]topology.NodeID
+	strays   map[topology.NodeID]int64 // keys outside each primary's slots
 
 	disown, gather, finish grouping[route]
+	undecided              grouping[topology.NodeID]
 	adopt, unmark, blocked grouping[topology.NodeID]
 	empty                  []slot.Slot // uncovered, with no key anywhere
+}
+
+func newRepairer(snap *topology.Snapshot, options RepairOptions) *repairer {
+	r := &repairer{snap: snap, RepairOptions: options, primaries: snap.LivePrimaries(), strays: map[topology.NodeID]int64{}}
+	r.orphans = snap.Where(func(n *topology.Node) bool {
+		return !n.Live() && n.IsReplica() && snap.Node(n.Primary) == nil && !slices.Contains(options.Abandoned, n.ID)
+	})
+	for _, n := range r.primaries {
+		r.strays[n.ID] = n.KeysIn(n.Foreign())
+	}
+	r.inferSuccessors()
+	return r
 }
 
 // inferSuccessors recognises the promoted replica of a dead target by the keys that it inherited.
@@ -149,7 +166,11 @@ func (r *repairer) inferSuccessors() {
 			if target == nil || target.Live() || !target.Slots.Empty() || len(r.snap.ReplicasOf(target.ID)) > 0 {
 				continue
 			}
-			if heir := r.fullest(s, func(n *topology.Node) bool { return n != source && n.SlotKeys[s] > 0 }); heir != nil {
+			inherited := func(n *topology.Node) bool {
+				restored := n.Server.Flavor == topology.Redis && n.Importing[s] != "" && r.mayBeOldCopies(n, s, source.ID)
+				return n != source && n.SlotKeys[s] > 0 && !restored
+			}
+			if heir := r.fullest(s, inherited); heir != nil {
 				r.inferred[target.ID] = heir.ID
 			}
 		}
@@ -167,6 +188,10 @@ func (r *repairer) fullest(s slot.Slot, qualifies func(*topology.Node) bool) (be
 }
 
 func (r *repairer) repairSlot(s slot.Slot) {
+	if holder := r.fullest(s, func(n *topology.Node) bool { return r.isDoubtful(s, n) }); holder != nil && r.Strays != KeepStrays && r.Strays != DiscardStrays {
+		r.undecided.add(holder.ID, s)
+		return
+	}
 	owner := r.settleOwner(s)
 	if owner == nil {
 		return
@@ -181,7 +206,8 @@ func (r *repairer) repairSlot(s slot.Slot) {
 		switch {
 		case home != owner && (n == home || n == owner):
 		case n != home && n.SlotKeys[s] > 0:
-			r.gather.add(route{n.ID, home.ID, owner.ID, home == owner && r.isLeftover(s, n, owner)}, s)
+			stale := (home == owner && r.isLeftover(s, n, owner)) || (r.Strays == DiscardStrays && r.isDoubtful(s, n))
+			r.gather.add(route{n.ID, home.ID, owner.ID, stale}, s)
 		case n == home && hasStrays: // its mark keeps the strays readable until they are gathered
 		case marked:
 			r.unmark.add(n.ID, s)
@@ -240,7 +266,11 @@ func (r *repairer) findAdopter(s slot.Slot) *topology.Node {
 			return nil
 		}
 	} else {
-		adopter = r.fullest(s, func(n *topology.Node) bool { return n.SlotKeys[s] > 0 || n.Importing[s] != "" })
+		adopter = r.fullest(s, func(n *topology.Node) bool { return (n.SlotKeys[s] > 0 || n.Importing[s] != "") && !r.isDoubtful(s, n) })
+		if adopter == nil && r.fullest(s, func(n *topology.Node) bool { return n.SlotKeys[s] > 0 }) != nil {
+			// Owning the slot would bring doubtful keys to life.
+			adopter = r.fullest(s, func(n *topology.Node) bool { return r.Strays == KeepStrays || n.SlotKeys[s] == 0 })
+		}
 	}
 	switch {
 	case adopter != nil:
@@ -267,7 +297,7 @@ func (r *repairer) destination(s slot.Slot, owner *topology.Node) *topology.Node
 		return owner
 	}
 	if id := owner.Migrating[s]; id != "" && r.snap.Node(id) != nil {
-		if target := cmp.Or(r.liveShard(id), r.liveShard(r.Successors[id]), r.liveShard(r.inferred[id])); target != nil {
+		if target := r.markedTarget(s, owner); target != nil {
 			return target
 		}
 		if !slices.Contains(r.Abandoned, id) {
@@ -276,8 +306,14 @@ func (r *repairer) destination(s slot.Slot, owner *topology.Node) *topology.Node
 		}
 	}
 	return cmp.Or(r.fullest(s, func(n *topology.Node) bool {
-		return n.Importing[s] != "" && n.SlotKeys[s] > 0 && !r.isLeftover(s, n, owner)
+		return n.Importing[s] != "" && n.SlotKeys[s] > 0 && !r.isLeftover(s, n, owner) && !r.isDoubtful(s, n)
 	}), owner)
+}
+
+// markedTarget is the live primary of the shard to which the owner sends the slot's clients, or nil.
+func (r *repairer) markedTarget(s slot.Slot, owner *topology.Node) *topology.Node {
+	id := owner.Migrating[s]
+	return cmp.Or(r.liveShard(id), r.liveShard(r.Successors[id]), r.liveShard(r.inferred[id]))
 }
 
 func moves(g grouping[route]) (out []Move) {

@@ -144,7 +144,7 @@ func TestOnlyCertainLeftoversAreDiscarded(t *testing.T) {
 		}, "discard a>b 100"},
 		{"the holder is importing", func(holder, _, _ *topology.Node) { holder.Importing = map[slot.Slot]topology.NodeID{100: b} }, "finish b>a 100"},
 		{"the source is in another shard", func(_, _, source *topology.Node) { source.Primary = c }, "gather a>b 100"},
-		{"the holder has been sent keys", func(holder, _, _ *topology.Node) { holder.NeverAsked = false }, "gather a>b 100"},
+		{"the holder has been sent keys", func(holder, _, _ *topology.Node) { holder.Calls["asking"] = topology.CallCount{Ran: 1} }, "gather a>b 100"},
 		{"the job failed", func(_, owner, _ *topology.Node) { owner.PastJobs[0].State = topology.JobFailed }, "gather a>b 100"},
 		{"the owner has failed over", func(_, owner, _ *topology.Node) { owner.PastJobs[0].To = property.ID(4) }, "gather a>b 100"},
 		{"the slot has moved again", func(_, owner, _ *topology.Node) {
@@ -153,10 +153,10 @@ func TestOnlyCertainLeftoversAreDiscarded(t *testing.T) {
 		{"the slot is on its way back", func(_, owner, _ *topology.Node) { owner.Migrating = map[slot.Slot]topology.NodeID{100: a} }, "finish b>a 100"},
 	} {
 		holder, owner, source := property.Primary(0, slot.Span(0, 99)), property.Primary(1, slot.Span(100, 199)), property.Replica(3, 0)
-		holder.SlotKeys, holder.NeverAsked, owner.PastJobs = map[slot.Slot]int64{100: 5}, true, []topology.Job{moved}
+		holder.SlotKeys, holder.Calls, owner.PastJobs = map[slot.Slot]int64{100: 5}, topology.Calls{"ping": {Ran: 1}}, []topology.Job{moved}
 		test.arrange(holder, owner, source)
 		snap := topology.NewSnapshot([]*topology.Node{holder, owner, property.Primary(2, slot.Span(200, slot.Count-1)), source})
-		if got := describe(plan.Repair(snap, slot.All(), plan.RepairOptions{Leftovers: plan.Leftovers(snap)})); got != test.want {
+		if got := describe(plan.Repair(snap, slot.All(), plan.RepairOptions{Leftovers: plan.Leftovers(snap), Strays: plan.KeepStrays})); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
 		}
 	}

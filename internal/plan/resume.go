@@ -12,12 +12,16 @@ import (
 // Resume is where a planner starts after an interrupted run: the layout once the half-moved
 // slots and running jobs in scope are finished, and the half-moved slots.
 func Resume(snap *topology.Snapshot, scope slot.Set) (Layout, slot.Set, error) {
-	unfinished := snap.Open().Union(slices.Collect(maps.Values(Leftovers(snap)))...)
-	repairs := Repair(snap, unfinished.Intersect(scope), RepairOptions{})
+	leftovers := Leftovers(snap)
+	unfinished := snap.Open().Union(slices.Collect(maps.Values(leftovers))...)
+	repairs := Repair(snap, unfinished.Intersect(scope), RepairOptions{Leftovers: leftovers})
 	if len(repairs.Blocked) > 0 {
 		b := repairs.Blocked[0]
 		return nil, slot.Set{}, failure.Refused.Errorf("%s, half-moved, cannot be finished without %s", b.Slots.Phrase(), snap.Name(b.Node)).
 			Next("bring that node back, or run: ctl fix ADDR")
+	}
+	if len(repairs.Undecided) > 0 {
+		return nil, slot.Set{}, UndecidedError(failure.Refused, snap, repairs.Undecided[0])
 	}
 	if err := requireOneOwner(snap, scope.Minus(repairs.Slots())); err != nil {
 		return nil, slot.Set{}, err

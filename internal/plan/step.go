@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 )
@@ -29,6 +31,15 @@ type Step struct {
 	Peer   topology.NodeID `json:"peer,omitempty"`
 	Slots  slot.Set        `json:"slots,omitzero"`
 	Epoch  topology.Epoch  `json:"-"`
+	// LosesData marks the Takeover of a replica that has none of its primary's data, or only an old snapshot.
+	LosesData bool `json:"loses_data,omitempty"`
+}
+
+// SameSteps compares two lists of steps.
+func SameSteps(a, b []Step) bool {
+	return slices.EqualFunc(a, b, func(x, y Step) bool {
+		return x.Action == y.Action && x.Node == y.Node && x.Peer == y.Peer && x.Slots.Equal(y.Slots) && x.LosesData == y.LosesData
+	})
 }
 
 // CancelStep is the step that ends a job. There is none while its controller is out of reach;

@@ -31,7 +31,7 @@ func Primary(i int, slots slot.Set) *topology.Node {
 	return &topology.Node{Member: topology.Member{
 		ID: ID(i), Addr: topology.Addr{Host: fmt.Sprint("host", i), Port: 6379}, Flags: []topology.Flag{topology.FlagPrimary},
 		Epoch: topology.Epoch(i + 1), Slots: slots,
-	}}
+	}, Facts: topology.Facts{Calls: topology.Calls{"restore-asking": {Ran: 1 << 20}}}} // any stray key came with a move
 }
 
 // Replica is the i-th node, alone on its host and in sync with the node numbered primary.

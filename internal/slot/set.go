@@ -193,6 +193,14 @@ func (s Set) Phrase() string {
 	return "slots " + s.Brief()
 }
 
+// FullPhrase is Phrase with every range, for slots that the operator has to act on.
+func (s Set) FullPhrase() string {
+	if s.Len() == 1 {
+		return s.Phrase()
+	}
+	return "slots " + s.String()
+}
+
 // MarshalText writes the form that ParseSet reads.
 func (s Set) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 

@@ -18,7 +18,7 @@ type Facts struct {
 	Dialect        Dialect
 	Jobs           []Job               // unfinished atomic migrations
 	PastJobs       []Job               // the finished ones that it remembers, newest first
-	NeverAsked     bool                // no MIGRATE or redirected client has put a key in a slot that it did not own
+	Calls          Calls               // nil if unknown
 	SlotKeys       map[slot.Slot]int64 // keys in each slot that has any, owned or not
 	Hidden         int64               // keys in slots that the node does not own and does not reveal
 
@@ -37,6 +37,11 @@ const (
 	CheckJobs      Check = "atomic migrations (COMMAND INFO and the migration status command)"
 	CheckKeys      Check = "stranded keys (MULTI, EXEC, DBSIZE, CLUSTER COUNTKEYSINSLOT)"
 )
+
+// MayHaveLibraries is false only if the node is known to have no function library.
+func (f *Facts) MayHaveLibraries() bool {
+	return len(f.Libraries) > 0 || (f.Libraries == nil && f.LibraryCount != 0)
+}
 
 // Allowed reports whether the node let ctl make the check.
 func (f *Facts) Allowed(c Check) bool { return !slices.Contains(f.Denied, c) }

@@ -73,11 +73,3 @@ func (s *Snapshot) Jobs() []Job {
 	}
 	return jobs
 }
-
-// JobSlots is the slots of every atomic migration that the node remembers.
-func (f *Facts) JobSlots() (slots slot.Set) {
-	for _, job := range slices.Concat(f.Jobs, f.PastJobs) {
-		slots = slots.Union(job.Slots)
-	}
-	return slots
-}

@@ -21,6 +21,10 @@ const (
 	TLSCluster       Setting = "tls-cluster"
 	TLSPort          Setting = "tls-port"
 	PlainPort        Setting = "port"
+	MinReplicas      Setting = "min-replicas-to-write"
+	SavePoints       Setting = "save"
+	StopOnSaveError  Setting = "stop-writes-on-bgsave-error"
+	IgnoreMaxmemory  Setting = "replica-ignore-maxmemory"
 	PrimaryUser      Setting = "masteruser"
 	PrimaryAuth      Setting = "masterauth" // "yes" when set: the secret is never kept
 )

@@ -28,6 +28,11 @@ func NewSnapshot(nodes []*Node) *Snapshot {
 	return s
 }
 
+// With is the snapshot and one more node, which replaces any of the same id.
+func (s *Snapshot) With(n *Node) *Snapshot {
+	return NewSnapshot(append(s.Where(func(other *Node) bool { return other.ID != n.ID }), n))
+}
+
 // Node finds a node by id, or is nil.
 func (s *Snapshot) Node(id NodeID) *Node { return s.byID[id] }
 
@@ -74,6 +79,11 @@ func (s *Snapshot) ReplicasOf(id NodeID) []*Node {
 // LiveReplicasOf lists a primary's replicas that answered.
 func (s *Snapshot) LiveReplicasOf(id NodeID) []*Node {
 	return s.Where(func(n *Node) bool { return n.IsReplica() && n.Primary == id && n.Live() })
+}
+
+// LiveShardOf is a primary, then its replicas that answered.
+func (s *Snapshot) LiveShardOf(primary *Node) []*Node {
+	return append([]*Node{primary}, s.LiveReplicasOf(primary.ID)...)
 }
 
 // PrimaryOf is the primary of id's shard, which is id itself unless it is a replica. It may be nil.

@@ -1,10 +1,10 @@
 package topology
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 )
 
 // Vitals is the part of Facts that INFO gives.
@@ -15,6 +15,26 @@ type Vitals struct {
 	Keys        Keyspace
 	Memory      Memory
 	Replication Replication
+	Disk        Disk
+	Expiry      Expiry
+	Modules     map[string]int64 // name to version
+	// LibraryCount is known even to a user who may not list function libraries. It is -1 if the server does not say.
+	LibraryCount int64
+	// Rejected counts the replicated or imported commands that failed, which a server only logs.
+	Rejected int64
+}
+
+// Disk is how a node's persistence is faring.
+type Disk struct {
+	SaveFailed, AppendFailed bool
+	// LoadedKeys is the keys in the last snapshot that it read, or -1 if the server does not say.
+	LoadedKeys int64
+}
+
+// Expiry counts keys, and hash fields, that go by themselves.
+type Expiry struct {
+	Pending int64 // keys that have an expiry, or a field with one
+	Expired int64 // since the server started
 }
 
 // Flavor is the product that a node runs.
@@ -34,10 +54,26 @@ type Server struct {
 
 func (s Server) String() string { return string(s.Flavor) + " " + s.Version }
 
+// AtLeast compares releases. Valkey continues Redis's numbers from 7.2.
+func (s Server) AtLeast(major, minor int) bool {
+	return slices.Compare(s.release(), []int{major, minor}) >= 0
+}
+
+// NoOlderThan compares releases, leaving patches out. It is false if either is unknown.
+func (s Server) NoOlderThan(o Server) bool {
+	return s.Version != "" && o.Version != "" && slices.Compare(s.release(), o.release()) >= 0
+}
+
+func (s Server) release() []int {
+	var major, minor int
+	_, _ = fmt.Sscanf(s.Version, "%d.%d", &major, &minor) // an unknown release is the oldest
+	return []int{major, minor}
+}
+
 // ReplicatesMarksAndTrims reports whether the server's replicas run SETSLOT before it does, and on
 // promotion delete the keys of slots that they neither own nor import. Valkey does from 9.0 on.
 func (s Server) ReplicatesMarksAndTrims() bool {
-	return s.Flavor == Valkey && !strings.HasPrefix(s.Version, "7.") && !strings.HasPrefix(s.Version, "8.")
+	return s.Flavor == Valkey && s.AtLeast(9, 0)
 }
 
 // DB is a database number. Only Valkey has more than one in a cluster.
@@ -103,4 +139,18 @@ type Replication struct {
 	LinkUp    bool // on a replica
 	Syncing   bool // on a replica: it is receiving its primary's data
 	Online    int  // on a primary: the replicas that follow the stream
+	// NeverLinked is true of a replica that has not heard from its primary since it started.
+	NeverLinked bool
+	// History names the stream that Offset counts. After a promotion or a restart it continues
+	// Previous, of which the node has everything before PreviousEnd.
+	History, Previous HistoryID
+	PreviousEnd       int64
+	// Backlog is false on a primary that has had no replica, whose Offset does not advance.
+	Backlog bool
+	// NeedsReplicas is true with min-replicas-to-write, and GoodReplicas is those that count for it.
+	NeedsReplicas bool
+	GoodReplicas  int64
 }
+
+// HistoryID is a replication id.
+type HistoryID string

@@ -12,7 +12,6 @@ import (
 	"github.com/ctl/ctl/internal/rescue"
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
 )
 
 type savedNode struct {
@@ -35,11 +34,12 @@ type PlanDocument struct {
 	Nodes  []savedNode `json:"nodes"`
 	Moves  []savedMove `json:"moves"`
 	Metric plan.Metric `json:"metric,omitempty"`
+	Notes  []string    `json:"notes,omitempty"`
 }
 
 // DocumentOf describes a plan. load is nil unless the plan balances one.
 func DocumentOf(p *migrate.Prepared, load *plan.Load) PlanDocument {
-	doc := PlanDocument{Saved: p.Saved(), Nodes: []savedNode{}, Moves: []savedMove{}}
+	doc := PlanDocument{Saved: p.Saved(), Nodes: []savedNode{}, Moves: []savedMove{}, Notes: p.Notes}
 	for i, n := range doc.Saved.Nodes {
 		doc.Nodes = append(doc.Nodes, savedNode{SavedNode: n})
 		if load != nil {
@@ -73,11 +73,9 @@ func (u *UI) Plan(p *migrate.Prepared, load *plan.Load) {
 	for _, o := range p.Oversized {
 		u.Say("Slot %d stays, because %s.", o.Slot, o)
 	}
-}
-
-// Preview shows a plan whose keys cannot be counted yet.
-func (u *UI) Preview(snap *topology.Snapshot, p plan.Plan) {
-	u.Plan(&migrate.Prepared{Plan: p, Snapshot: snap}, nil)
+	for _, note := range p.Notes {
+		u.Say("Note: %s.", note)
+	}
 }
 
 func (u *UI) shares(shares []plan.Share, load *plan.Load) {
@@ -133,16 +131,21 @@ func (u *UI) moves(p *migrate.Prepared) {
 func (u *UI) Result(r migrate.Result, finished bool) {
 	u.Idle()
 	u.Record(struct {
-		Done    slot.Set      `json:"done"`
-		Open    slot.Set      `json:"open"`
-		Left    slot.Set      `json:"left"`
-		Keys    int64         `json:"keys_moved"`
-		Seconds float64       `json:"seconds"`
-		Rescued []rescue.File `json:"rescued,omitempty"`
-	}{r.Done, r.Open, r.Left, r.Keys, r.Took.Seconds(), r.Rescued})
+		Done        slot.Set      `json:"done"`
+		Open        slot.Set      `json:"open"`
+		Left        slot.Set      `json:"left"`
+		Unaccounted slot.Set      `json:"unaccounted"`
+		KeysBefore  int64         `json:"keys_before"`
+		Keys        int64         `json:"keys_moved"`
+		Seconds     float64       `json:"seconds"`
+		Rescued     []rescue.File `json:"rescued,omitempty"`
+	}{r.Done, r.Open, r.Left, r.Unaccounted, r.KeysBefore, r.Keys, r.Took.Seconds(), r.Rescued})
 	if finished {
 		u.Done("%s and %s in %s. Every node that answers agrees.",
 			text.Count(r.Done.Len(), "slot"), text.Count(r.Keys, "key"), r.Took.Round(10*time.Millisecond))
+		if r.KeysBefore != r.Keys {
+			u.Say("They held %s before they moved; clients or expiry made the difference.", text.Count(r.KeysBefore, "key"))
+		}
 	} else {
 		u.Say("Stopped after %s.", r.Took.Round(10*time.Millisecond))
 		for _, part := range []struct {

@@ -38,6 +38,9 @@ func describeStep(snap *topology.Snapshot, s plan.Step) string {
 	case plan.Failover:
 		return fmt.Sprintf("promote %s, and make %s its replica", n, peer)
 	case plan.Takeover:
+		if s.LosesData {
+			return fmt.Sprintf("promote %s, which is empty or out of date, LOSING the keys of %s", n, peer)
+		}
 		return fmt.Sprintf("promote %s without an election, losing any writes that it did not get from %s", n, peer)
 	case plan.Assert:
 		return fmt.Sprintf("make every node agree that %s owns %s", n, s.Slots.Phrase())

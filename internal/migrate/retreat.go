@@ -1,0 +1,59 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/topology"
+)
+
+// retreat follows the loss of a target's replica. The slots that it was not shown to have go back
+// to their source, by an ordinary move, which unlike a roll-back keeps every key readable.
+func (r *run) retreat(ctx context.Context, snap *topology.Snapshot, result *Result, cause error) error {
+	layout, exposed := r.layoutBeforeLostReplicas(snap, result.Open.Union(result.Unaccounted))
+	back, err := plan.Towards(snap, layout, slot.Set{})
+	if err == nil && !back.Empty() && !r.returning {
+		r.Events.Notice(fmt.Sprintf("%s; moving %s back", cause, back.Moved().Phrase()))
+		p := &Prepared{Plan: back, Snapshot: snap, returning: true}
+		if err = r.checkAndReplan(ctx, p, func(*topology.Snapshot, slot.Set) (plan.Plan, error) { return back, nil }); err == nil {
+			var undone Result
+			undone, err = r.Run(ctx, p)
+			result.Done, result.Open = result.Done.Minus(undone.Done).Minus(undone.Open), result.Open.Union(undone.Open)
+			result.Keys, result.KeysBefore = max(result.Keys-undone.Keys, 0), max(result.KeysBefore-undone.KeysBefore, 0)
+			result.Unaccounted, result.Rescued = result.Unaccounted.Union(undone.Unaccounted), undone.Rescued
+			exposed = exposed.Minus(undone.Done)
+		}
+	}
+	if !exposed.Empty() {
+		result.Unaccounted = result.Unaccounted.Union(exposed)
+		cause = fmt.Errorf("%w; a failover to it would lose keys of %s", cause, exposed.FullPhrase())
+	}
+	if err != nil {
+		cause = fmt.Errorf("%w; moving them back failed: %w", cause, err)
+	}
+	return failure.Incomplete.Errorf("%w", cause).Next("mend that replica, or remove it with ctl del-node")
+}
+
+// layoutBeforeLostReplicas also returns the slots with keys that a lost replica may lack.
+func (r *run) layoutBeforeLostReplicas(snap *topology.Snapshot, stuck slot.Set) (layout plan.Layout, exposed slot.Set) {
+	layout = plan.LayoutOf(snap)
+	for _, share := range r.Nodes {
+		to := r.shardOf(snap, share.ID)
+		if to == nil || !slices.ContainsFunc(snap.ReplicasOf(to.ID), r.lost.has) {
+			continue
+		}
+		unreplicated := r.ledger.Unreplicated(share.ID).Intersect(slot.KeysOf(to.SlotKeys))
+		exposed = exposed.Union(unreplicated)
+		for _, source := range r.Nodes {
+			from := r.shardOf(snap, source.ID)
+			if from != nil && from != to && slices.ContainsFunc(snap.ReplicasOf(from.ID), (*topology.Node).InSync) {
+				layout.Give(from.ID, unreplicated.Intersect(source.Before).Intersect(to.Slots).Minus(stuck))
+			}
+		}
+	}
+	return layout, exposed
+}
