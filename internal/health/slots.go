@@ -16,15 +16,7 @@ func (e *examiner) coverage() {
 		}
 		e.report(UncoveredSlot, nil, uncovered, "no primary claims "+uncovered.Phrase(), advice)
 	}
-	owners := e.Owners()
-	for i, a := range owners {
-		for _, b := range owners[i+1:] {
-			if both := a.Slots.Intersect(b.Slots); !both.Empty() {
-				e.report(DoubleOwner, []*topology.Node{a, b}, both,
-					fmt.Sprintf("%s (epoch %d) and %s (epoch %d) both claim %s", a, a.Epoch, b, b.Epoch, both.Phrase()), runFix)
-			}
-		}
-	}
+	e.doubleOwners()
 }
 
 // opening is a move as the marks on its two ends show it.
@@ -64,8 +56,9 @@ func (e *examiner) openSlots() {
 		}
 		e.found = append(e.found, New(OpenSlot, []topology.NodeID{o.from, o.to}, open, message, runFix))
 	}
+	open := e.Open()
 	for _, n := range e.Where((*topology.Node).IsReplica) {
-		if stale := n.Marked().Minus(e.Open()); !stale.Empty() {
+		if stale := n.Marked().Minus(open); !stale.Empty() {
 			e.report(ReplicaOpenSlot, one(n), stale,
 				fmt.Sprintf("replica %s still has %s marked as moving, which matters if it is promoted", n, stale.Phrase()), runFix)
 		}

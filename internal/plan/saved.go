@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
 )
 
@@ -14,6 +16,8 @@ const (
 	Version = 1
 	// MaxSavedBytes bounds a saved plan. One that moves each slot on its own takes 3 MiB.
 	MaxSavedBytes = 8 << 20
+	// mostSavedValues bounds its memory, as two bytes of JSON can decode to a hundred. That plan has under 200,000.
+	mostSavedValues = 400_000
 )
 
 // Saved is a plan as JSON has it.
@@ -55,6 +59,9 @@ func (p Plan) Saved() Saved {
 
 // ParseSaved reads a stored plan, and checks its figures against each other to find damage.
 func ParseSaved(content string) (Saved, error) {
+	if strings.Count(content, ",") >= mostSavedValues {
+		return Saved{}, fmt.Errorf("it has more than the limit of %s", text.Count(mostSavedValues, "value"))
+	}
 	var header struct {
 		Version *int `json:"version"`
 	}

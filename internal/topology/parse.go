@@ -8,17 +8,29 @@ import (
 	"strings"
 
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
 )
 
 // MaxListingBytes bounds a saved listing. A thousand nodes with every slot open need under 2 MiB.
 const MaxListingBytes = 8 << 20
 
+// Limits on a view, each far past any real cluster. They keep the work on it in step with its size.
+const (
+	mostNodes      = 5000
+	mostMarks      = 2 * slot.Count
+	mostLineBytes  = 2 << 20
+	mostFieldBytes = 1 << 10
+)
+
 // ParseView reads CLUSTER NODES output or a nodes.conf, along with what surrounds a paste of one.
 func ParseView(listing string) (*View, error) {
 	view := &View{byID: map[NodeID]*Member{}}
-	number := 0
+	number, marks := 0, 0
 	for line := range strings.Lines(lineEndings.Replace(listing)) {
 		number++
+		if len(line) > mostLineBytes {
+			return nil, fmt.Errorf("line %d is longer than the limit of %s", number, text.Bytes(mostLineBytes))
+		}
 		fields := strings.Fields(line)
 		if len(fields) == 0 || isSurrounding(fields) {
 			continue
@@ -29,6 +41,12 @@ func ParseView(listing string) (*View, error) {
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
+		}
+		if len(view.Members) > mostNodes {
+			return nil, fmt.Errorf("it lists more than the limit of %s", text.Count(mostNodes, "node"))
+		}
+		if marks += len(m.Migrating) + len(m.Importing); marks > mostMarks {
+			return nil, fmt.Errorf("it has more than the limit of %s", text.Count(mostMarks, "open-slot mark"))
 		}
 	}
 	if len(view.Members) == 0 {
@@ -77,6 +95,9 @@ func parseMember(fields []string) (*Member, error) {
 	}
 	if len(fields) < fixedFields {
 		return nil, fmt.Errorf("it is cut short: %d fields of at least %d", len(fields), fixedFields)
+	}
+	if max(len(fields[1]), len(fields[2])) > mostFieldBytes {
+		return nil, fmt.Errorf("its address or its flags are longer than the limit of %s", text.Bytes(mostFieldBytes))
 	}
 	if err := m.parseAddress(fields[1]); err != nil {
 		return nil, fmt.Errorf("address %.80q: %w", fields[1], err)
