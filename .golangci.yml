@@ -35,6 +35,7 @@ linters:
             - &slot github.com/ctl/ctl/internal/slot
             - &pace github.com/ctl/ctl/internal/pace
             - &wait github.com/ctl/ctl/internal/wait
+            - &disk github.com/ctl/ctl/internal/disk
             - &text github.com/ctl/ctl/internal/text
             - &failure github.com/ctl/ctl/internal/failure
         planners:
@@ -54,7 +55,7 @@ linters:
           files: ["**/internal/{admin,usage,rescue}/*", "!$test"]
           list-mode: lax
           deny: *project
-          allow: [*discover, *node, *plan, *topology, *slot, *pace, *wait, *text, *failure]
+          allow: [*discover, *node, *plan, *topology, *slot, *pace, *wait, *disk, *text, *failure]
         discover:
           files: ["**/internal/discover/*", "!$test"]
           list-mode: lax
@@ -71,7 +72,7 @@ linters:
           deny: *project
           allow: [*slot, *text, *failure]
         leaves:
-          files: ["**/internal/{slot,pace,wait,text,failure}/*", "!$test"]
+          files: ["**/internal/{slot,pace,wait,disk,text,failure}/*", "!$test"]
           deny: *project
         no-io:
           files: *planners

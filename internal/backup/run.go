@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/disk"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/topology"
 )
@@ -54,19 +54,30 @@ func Run(ctx context.Context, c *discover.Cluster, snap *topology.Snapshot, file
 	if err != nil {
 		return failure.Incomplete.Errorf("no backup was written: %w", err).Next("run it again once ctl check ADDR passes")
 	}
+	return publish(files, dir, partial, disk.SyncDir)
+}
+
+// publish syncs the folder after each step, so that a crash never leaves the layout beside the
+// files of another backup.
+func publish(files []File, dir string, partial func(name string) string, syncDir func(string) error) error {
 	if err := os.Remove(filepath.Join(dir, LayoutFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for _, f := range append(slices.Clip(files), File{Name: LayoutFile}) {
-		if err := os.Rename(partial(f.Name), filepath.Join(dir, f.Name)); err != nil {
+	for _, step := range [][]File{files, {{Name: LayoutFile}}} {
+		if err := syncDir(dir); err != nil {
 			return err
 		}
+		for _, f := range step {
+			if err := os.Rename(partial(f.Name), filepath.Join(dir, f.Name)); err != nil {
+				return err
+			}
+		}
 	}
-	return nil
+	return syncDir(dir)
 }
 
 func stage(dir string) (string, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := disk.MakeDir(dir, 0o700); err != nil {
 		return "", err
 	}
 	return os.MkdirTemp(dir, ".incomplete-")

@@ -6,14 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/ctl/ctl/internal/disk"
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/topology"
 )
+
+// syncDir is replaced by tests.
+var syncDir = disk.SyncDir
 
 // Key is a key and the value to keep.
 type Key struct {
@@ -83,6 +88,10 @@ func (w *Writer) fileFor(n *topology.Node) (*openFile, error) {
 	file, err := os.CreateTemp(w.Dir, fmt.Sprintf("ctl-rescued-%s-%s-*.resp", time.Now().UTC().Format("20060102T150405Z"), n.ID.Short()))
 	if err != nil {
 		return nil, err
+	}
+	// The values are about to be dropped, so the file's name must outlast a crash too.
+	if err := syncDir(filepath.Dir(file.Name())); err != nil {
+		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
 	}
 	w.Notice(fmt.Sprintf("saving the values that %s loses to %s", n, file.Name()))
 	w.files = append(w.files, &openFile{File: file, node: n.ID})
