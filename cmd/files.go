@@ -1,12 +1,14 @@
 package cmd
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ctl/ctl/internal/disk"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
 	"github.com/ctl/ctl/internal/ui"
@@ -32,6 +34,10 @@ func (a *app) listing() (*topology.Snapshot, error) {
 
 // readFile reads a small text file, or standard input for "-".
 func (a *app) readFile(path string, limit int64) (string, error) {
+	return unlessStopped(a.command.Context(), func() (string, error) { return a.readText(path, limit) })
+}
+
+func (a *app) readText(path string, limit int64) (string, error) {
 	if path == "-" {
 		return text.Read(a.env.Stdin, limit)
 	}
@@ -43,16 +49,46 @@ func (a *app) readFile(path string, limit int64) (string, error) {
 	return text.Read(f, limit)
 }
 
+func (a *app) writeFile(path string, content []byte) error {
+	write := func() (int, error) { return len(content), disk.Replace(path, content, 0o644) }
+	var err error
+	if a.ui.IsStdout(path) {
+		_, err = a.ui.Stdout().Write(content)
+	} else if info, statErr := os.Stat(path); statErr == nil && !info.Mode().IsRegular() {
+		_, err = unlessStopped(a.command.Context(), write)
+	} else {
+		_, err = write() // to its end, so that no temporary file is left
+	}
+	return err
+}
+
+// unlessStopped leaves work behind at a signal, as the other end of a pipe may never come.
+func unlessStopped[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}
+
 func (a *app) savePlan(path string, doc ui.PlanDocument) error {
 	if path == "" {
 		return nil
 	}
 	encoded, err := json.MarshalIndent(doc, "", "  ")
 	if err == nil {
-		err = os.WriteFile(path, append(encoded, '\n'), 0o644)
+		err = a.writeFile(path, append(encoded, '\n'))
 	}
 	if err != nil {
-		return usagef("--save-plan: %w", err).Next("give a file that can be written")
+		return usagef("--save-plan %s: %w", path, err).Next("give a file that can be written")
 	}
 	a.ui.Say("Saved the plan. To run it:")
 	a.ui.Line("  %s", text.Shell("ctl", "apply", path))

@@ -10,10 +10,12 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/ui"
 )
 
@@ -56,8 +58,8 @@ func Run(args []string, env Env) int {
 		a.ui.Fail(err)
 	}
 	code := exitCode(ctx, err)
-	if a.ui.Close() != nil && code == exitOK {
-		code = exitFailed
+	if err := a.closeOutput(ctx, stop); code == exitOK || errors.As(err, &interrupted{}) {
+		code = exitCode(ctx, err)
 	}
 	if a.redisCLI.Load() && code < exitSignal {
 		code = min(code, exitFailed)
@@ -85,6 +87,26 @@ func (a *app) await(ctx context.Context, stop context.CancelCauseFunc, finished 
 	}
 }
 
+// closeOutput waits for the result to be written. Once there has been a signal, now or earlier,
+// it waits only as long as a reader that is reading needs.
+func (a *app) closeOutput(ctx context.Context, stop context.CancelCauseFunc) error {
+	const grace = time.Second
+	patience, giveUp := context.WithCancelCause(context.Background())
+	defer giveUp(nil)
+	closed := make(chan error, 1)
+	go func() { closed <- a.ui.Close(patience) }()
+	select {
+	case err := <-closed:
+		return err
+	case received := <-a.env.Signals:
+		number, _ := received.(syscall.Signal)
+		stop(interrupted{number})
+	case <-ctx.Done():
+	}
+	defer time.AfterFunc(grace, func() { giveUp(context.Cause(ctx)) }).Stop()
+	return <-closed
+}
+
 func abandoned(ctx context.Context, open slot.Set) error {
 	if open.Empty() {
 		return context.Cause(ctx)
@@ -95,9 +117,10 @@ func abandoned(ctx context.Context, open slot.Set) error {
 
 func (a *app) execute(ctx context.Context, args []string) error {
 	root := a.rootCommand()
+	a.ui.Hide(append(secretsIn(root, args), text.URLPasswords(a.env.Getenv("CTL_ADDR"))...)...)
 	root.SetIn(a.env.Stdin)
-	root.SetOut(a.env.Stdout)
-	root.SetErr(a.env.Stderr)
+	root.SetOut(a.ui.Stdout())
+	root.SetErr(a.ui.Stderr())
 	arranged, err := a.arrange(root, args)
 	command := root
 	if err == nil {
@@ -113,5 +136,5 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	if failure.KindOf(err) == failure.Usage {
 		return err
 	}
-	return failure.Usage.Errorf("%s", strings.Join(strings.Fields(err.Error()), " ")).Next("%s --help", command.CommandPath())
+	return failure.Usage.Errorf("%s", strings.Join(strings.Fields(a.ui.Scrub(err.Error())), " ")).Next("%s --help", command.CommandPath())
 }

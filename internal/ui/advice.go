@@ -14,6 +14,7 @@ func (u *UI) SuggestWith(addrWords string) { u.addrWords.Store(&addrWords) }
 var addrWord = regexp.MustCompile(` ` + failure.AddrWord + `\b`)
 
 func (u *UI) command(advice string) string {
+	advice = u.Scrub(advice)
 	if words := u.addrWords.Load(); words != nil {
 		return addrWord.ReplaceAllLiteralString(advice, " "+*words)
 	}
@@ -34,11 +35,12 @@ func (u *UI) next(o *output, indent, advice string) {
 	}
 }
 
+// urlCredentials is for URLs that did not come from the operator, such as one in a file.
 var urlCredentials = regexp.MustCompile(`(\w+://)\S*@`)
 
 // Fail reports the error that ends a command.
 func (u *UI) Fail(err error) {
-	message := urlCredentials.ReplaceAllString(strings.ReplaceAll(err.Error(), "\n", "; "), "${1}***@")
+	message := urlCredentials.ReplaceAllString(strings.ReplaceAll(u.Scrub(err.Error()), "\n", "; "), "${1}***@")
 	advice := failure.AdviceOf(err)
 	u.Record(struct {
 		Error  string `json:"error"`

@@ -2,8 +2,9 @@ package ui
 
 import (
 	"encoding/json"
-	"io"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/ctl/ctl/internal/plan"
 )
@@ -15,8 +16,27 @@ func (u *UI) UseJSON(mustConfirm bool) {
 	defer u.mu.Unlock()
 	u.document = map[string]json.RawMessage{"version": json.RawMessage(strconv.Itoa(plan.Version))}
 	if u.out = u.err; !mustConfirm {
-		u.out = output{Writer: io.Discard}
+		u.out = output{}
 	}
+}
+
+// jsonString takes in a following colon, which marks the name of a field.
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+
+// encodeDocument scrubs each string on its own, so that no password can spoil the syntax.
+func (u *UI) encodeDocument() string {
+	encoded, _ := json.MarshalIndent(u.document, "", "  ") // every part of it has been encoded before
+	if u.secrets.Load().Empty() {
+		return string(encoded) + "\n"
+	}
+	return jsonString.ReplaceAllStringFunc(string(encoded), func(literal string) string {
+		var value string
+		if strings.HasSuffix(literal, ":") || json.Unmarshal([]byte(literal), &value) != nil || u.Scrub(value) == value {
+			return literal
+		}
+		scrubbed, _ := json.Marshal(u.Scrub(value)) // a string always encodes
+		return string(scrubbed)
+	}) + "\n"
 }
 
 // Record adds a value's fields to the JSON document.

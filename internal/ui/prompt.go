@@ -3,6 +3,7 @@ package ui
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -22,6 +23,7 @@ func (u *UI) Interactive() bool {
 // Ask reads one line in answer to a question.
 func (u *UI) Ask(ctx context.Context, question string) (string, error) {
 	line, err := u.prompt(ctx, question, u.readLine)
+	u.Hide(text.URLPasswords(line)...)
 	return strings.TrimSpace(line), err
 }
 
@@ -52,9 +54,23 @@ func (u *UI) readLine() (string, error) {
 	return strings.TrimRight(string(line), "\r\n"), nil
 }
 
+// pose returns once the question has been written, after all that it is about.
+func (u *UI) pose(ctx context.Context, question string) error {
+	if err := u.stdout.queue.flush(ctx, essential); err != nil {
+		return err
+	}
+	if err := u.stdout.failure(); err != nil && !readerLeft(err) {
+		return fmt.Errorf("cannot show what the question is about: %w", err)
+	}
+	u.write(&u.err, text.Escape(question)+" ")
+	return u.err.queue.flush(ctx, essential)
+}
+
 func (u *UI) prompt(ctx context.Context, question string, read func() (string, error)) (string, error) {
 	u.Idle()
-	u.write(&u.err, text.Escape(question)+" ")
+	if err := u.pose(ctx, question); err != nil {
+		return "", err
+	}
 	type answer struct {
 		line string
 		err  error

@@ -105,7 +105,7 @@ func (u *UI) endStatus() {
 
 func (u *UI) eraseStatus() {
 	if u.status.drawn {
-		_, _ = io.WriteString(u.err, "\r\x1b[K")
+		u.err.send(essential, "\r\x1b[K")
 		u.status.drawn = false
 	}
 }
@@ -134,7 +134,7 @@ func (u *UI) showStatus(now time.Time) {
 	since := s.since
 	switch {
 	case s.waitingFor != "" && now.Sub(s.waitingSince) > noticeableWait:
-		line, since = "waiting: "+text.Escape(strings.ReplaceAll(s.waitingFor, "\n", "; ")), s.waitingSince
+		line, since = "waiting: "+text.Escape(strings.ReplaceAll(u.Scrub(s.waitingFor), "\n", "; ")), s.waitingSince
 	case s.figures != "" && u.err.width > 0:
 		line = bar(s.fraction) + " " + s.figures + s.rate.describe(now)
 	case s.figures != "":
@@ -144,10 +144,9 @@ func (u *UI) showStatus(now time.Time) {
 	}
 	if u.err.width > 0 {
 		// A line that wrapped could not be erased.
-		_, _ = fmt.Fprintf(u.err, "\r%.*s\x1b[K", u.err.width-1, line)
-		s.drawn = true
+		s.drawn = u.err.send(progress, fmt.Sprintf("\r%.*s\x1b[K", u.err.width-1, line)) || s.drawn
 	} else if now.Sub(since) >= logEvery/2 && now.Sub(s.logged) >= logEvery {
-		_, _ = fmt.Fprintln(u.err, line)
+		u.err.send(progress, line+"\n")
 		s.logged = now
 	}
 }

@@ -1,20 +1,17 @@
 // Package ui is all that ctl prints and asks. Every line is escaped on its way out, so callers
-// can pass text from users and servers as it is.
+// can pass text from users and servers as it is. Printing never waits for the reader.
 package ui
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/mitchellh/go-wordwrap"
-	"golang.org/x/term"
 
 	"github.com/ctl/ctl/internal/text"
 )
@@ -28,64 +25,31 @@ type Streams struct {
 // UI prints results to standard output, and the rest to standard error.
 type UI struct {
 	streams  Streams
-	out, err output
+	stdout   output
+	out, err output // out is stdout, unless that is kept for JSON
 	answers  *bufio.Reader
 	document map[string]json.RawMessage // nil without --json
 
 	mu        sync.Mutex
 	status    status
 	addrWords atomic.Pointer[string]
-}
-
-// output is a stream and what it can show.
-type output struct {
-	io.Writer
-	width int // 0 unless it is a terminal
-	color bool
-}
-
-func newOutput(w io.Writer, getenv func(string) string) output {
-	o := output{Writer: w}
-	if fd, ok := terminal(w); ok && getenv("TERM") != "dumb" {
-		const usual = 80
-		width, _, _ := term.GetSize(fd)
-		o.width, o.color = cmp.Or(width, usual), getenv("NO_COLOR") == ""
-	}
-	return o
-}
-
-func terminal[S any](stream S) (fd int, ok bool) {
-	f, isFile := any(stream).(*os.File)
-	if !isFile {
-		return 0, false
-	}
-	return int(f.Fd()), term.IsTerminal(int(f.Fd()))
+	secrets   atomic.Pointer[text.Secrets]
 }
 
 // New starts a UI, which Close ends.
 func New(streams Streams, getenv func(string) string) *UI {
 	u := &UI{
-		streams: streams, out: newOutput(streams.Out, getenv), err: newOutput(streams.Err, getenv),
+		streams: streams, stdout: newOutput(streams.Out, getenv), err: newOutput(streams.Err, getenv),
 		answers: bufio.NewReader(streams.In),
 	}
+	if samePlace(streams.Out, streams.Err) || (u.stdout.width > 0 && u.err.width > 0) {
+		u.err.queue = u.stdout.queue
+	}
+	u.out = u.stdout
+	u.secrets.Store(&text.Secrets{})
 	u.status.stop = make(chan struct{})
 	go u.keepStatus()
 	return u
-}
-
-// Close removes the progress line and prints the JSON document. The error is from printing that.
-func (u *UI) Close() error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	close(u.status.stop)
-	u.endStatus()
-	u.out, u.err = output{Writer: io.Discard}, output{Writer: io.Discard}
-	if u.document == nil {
-		return nil
-	}
-	encoder := json.NewEncoder(u.streams.Out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(u.document)
 }
 
 // color is an SGR parameter.
@@ -105,28 +69,34 @@ func (o output) paint(c color, s string) string {
 	return "\x1b[" + string(c) + "m" + s + "\x1b[0m"
 }
 
-// write ignores errors: a closed pipe or terminal must not stop a move half-way.
-func (u *UI) write(o *output, s string) {
+func (u *UI) write(o *output, s string) { u.send(o, essential, s) }
+
+func (u *UI) send(o *output, k kind, s string) {
+	s = u.Scrub(s)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.eraseStatus()
-	_, _ = io.WriteString(o, s)
+	o.send(k, s)
 }
 
 // paragraph writes a label and a message, which wraps on a terminal.
 func (u *UI) paragraph(o *output, c color, label, message string) {
+	u.write(o, u.layOut(o, c, label, message))
+}
+
+func (u *UI) layOut(o *output, c color, label, message string) string {
 	u.mu.Lock()
 	style := *o
 	u.mu.Unlock()
 	indent := strings.Repeat(" ", min(len(label), 2))
-	line := label + text.Escape(message)
+	line := label + text.Escape(u.Scrub(message))
 	if style.width > 0 {
 		line = strings.ReplaceAll(wordwrap.WrapString(line, uint(max(style.width-len(indent), 20))), "\n", "\n"+indent)
 	}
 	if rest, ok := strings.CutPrefix(line, label); ok {
 		line = style.paint(c, label) + rest
 	}
-	u.write(o, line+"\n")
+	return line + "\n"
 }
 
 // Say prints a sentence of the result.
@@ -146,4 +116,6 @@ func (u *UI) Line(format string, args ...any) {
 }
 
 // Notice tells the operator something on the side.
-func (u *UI) Notice(message string) { u.paragraph(&u.err, yellow, "note: ", message) }
+func (u *UI) Notice(message string) {
+	u.send(&u.err, note, u.layOut(&u.err, yellow, "note: ", message))
+}
