@@ -47,6 +47,7 @@ func TestCheckAbsentNodes(t *testing.T) {
 		}
 	}).run(t, "check", x.Addr()).exits(1, "node-frozen", replica.Addr())
 	equal(t, "waits for a frozen node, counting one in the background, are at most 2", dials <= 2, true)
+	equal(t, "the frozen node was asked", dials > 0, true)
 	replica.Thaw()
 
 	replica.Do("CONFIG", "SET", "requirepass", "secret")

@@ -30,9 +30,10 @@ func eachCut(t *testing.T, prepare func(t *testing.T) (attempt func(*wire))) {
 			parallel(t, fmt.Sprint(name, " ", first), func(t *testing.T) {
 				attempt := prepare(t)
 				for nth := first; nth < mostRequests; nth += clusters {
-					w := killedAt(nth, how, fromFirstWrite())
+					w := killedAt(nth, how, fromFirstWrite()).mayMiss()
 					t.Logf("cut at request %d", nth)
 					if attempt(w); !w.wasCut() {
+						equal(t, "a cut fired", nth > first, true)
 						return
 					}
 				}
@@ -114,11 +115,12 @@ func TestFixOfStraysAndGapsCutAtEveryWrite(t *testing.T) {
 				w := killedAt(nth, loseReply, func(r request) bool {
 					inTransaction[r.addr] = r.is("MULTI") || (inTransaction[r.addr] && !r.is("EXEC"))
 					return !r.reads() && !inTransaction[r.addr]
-				})
+				}).mayMiss()
 				w.run(t, x.fix()...)
 				equal(t, "keys that became unreadable", slices.ContainsFunc(readable, func(i int) bool { return !slices.Contains(x.Readable(data[0]), i) }), false)
 				ctl(t, x.fix()...).exits(0)
 				if x.RequireIntact(data...); !w.wasCut() {
+					equal(t, "a cut fired", nth > first, true)
 					return
 				}
 			}

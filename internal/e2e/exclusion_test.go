@@ -47,6 +47,7 @@ func TestAnotherToolStopsTheRun(t *testing.T) {
 				opened = x.a.Try("CLUSTER", "SETSLOT", 150, "MIGRATING", x.c.ID()).Err() == nil
 			}
 		}).run(t, x.reshard(x.b, "0-29", "--engine", engine, "--limit-keys", "300")...).exits(1, "another tool", "slot 150")
+		equal(t, "the other tool opened its slot", opened, true)
 		ctl(t, x.fix()...).exits(0)
 		x.RequireIntact(data...)
 	})

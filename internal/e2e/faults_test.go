@@ -69,6 +69,8 @@ func TestPassingErrorsAreRiddenOut(t *testing.T) {
 			}
 			return deliver
 		}).run(t, x.reshard(x.b, "0-9", "--engine", engine)...).exits(0)
+		// An atomic move is one write, and may need no other once its reply is lost.
+		equal(t, "every cut fired", writes >= map[string]int{"classic": 75, "atomic": 1}[engine], true)
 		x.RequireIntact(data...)
 	})
 }
@@ -96,6 +98,7 @@ func TestKeyDeletedDuringATimedOutMigrateStaysDeleted(t *testing.T) {
 		}
 		noted = noted || r.moves()
 	}).run(t, x.reshard(x.b, "1", "--engine", "classic", "--timeout", "1s")...).exits(0)
+	equal(t, "the target froze and woke", acted, true)
 	x.RequireWhole()
 	equal(t, "deleted keys that exist", x.b.Do("EXISTS", d.Key(0), d.Key(2)), "0")
 	equal(t, "the rewritten key", x.b.Do("GET", d.Key(1)), "newer")

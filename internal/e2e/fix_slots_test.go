@@ -100,6 +100,7 @@ func TestFixKeepsAHalfMovedSlotReadable(t *testing.T) {
 			}
 		}
 	}).run(t, x.fix()...).exits(0)
+	equal(t, "keys were read meanwhile", looks > 0, true)
 	x.RequireIntact(d)
 }
 

@@ -114,12 +114,7 @@ func TestASlotTakenBackAfterItsHandoverFailsTheRun(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{})
 	x.Fill(slot.Of(0), 5)
-	struck := false
-	newWire(func(r request) fate {
-		if struck || !x.tellsTheSource(r) {
-			return deliver
-		}
-		struck = true
+	hooked(1, x.tellsTheSource, func() fate {
 		x.a.Do("CLUSTER", "SETSLOT", 0, "IMPORTING", x.b.ID())
 		x.a.Do("CLUSTER", "SETSLOT", 0, "NODE", x.a.ID())
 		testbed.Until(t, "the target loses the slot", func() bool { return !x.b.Slots().Has(0) })
@@ -139,14 +134,12 @@ func TestHandoverWithReplicasSurvivesEachCut(t *testing.T) {
 			x.b.Do("CLUSTER", "BUMPEPOCH") // so that it has to be outranked
 			x.Settle()
 			for nth := range mostWrites {
-				sent, left := false, nth+1
+				sent := false
 				w := killedAt(nth+1, loseReply, func(r request) bool {
 					counts := sent && (!r.reads() || r.is("EXEC"))
-					if sent = sent || r.moves(); counts {
-						left--
-					}
+					sent = sent || r.moves()
 					return counts
-				})
+				}).mayMiss()
 				w.fatal = fatal
 				move := x.reshard(x.b, fmt.Sprint(nth), "--engine", "classic")
 				if first := w.run(t, move...); !w.wasCut() {
@@ -156,7 +149,8 @@ func TestHandoverWithReplicasSurvivesEachCut(t *testing.T) {
 				equal(t, "the owner", x.OwnerOf(slot.Slot(nth)), x.b)
 				x.Settle()
 				x.RequireIntact(data...)
-				if left > 0 {
+				if !w.fired() {
+					equal(t, "a cut fired", nth > 0, true)
 					return
 				}
 			}

@@ -77,8 +77,10 @@ func (o outcome) exits(code int, phrases ...string) outcome {
 type document struct {
 	Error, Advice, Status string
 	Findings              health.Findings
-	Skipped               []string
+	Skipped, Notes        []string
 	Done, Open, Left      slot.Set
+	Unaccounted           slot.Set
+	KeysMoved             int64 `json:"keys_moved"`
 	Rescued               []struct{ File string }
 	Moves                 []struct {
 		Slots       slot.Set

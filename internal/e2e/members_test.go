@@ -110,13 +110,16 @@ func TestFixPlacementMovesReplicas(t *testing.T) {
 	data := x.Fill(slot.Of(1, 201), 10)
 	ctl(t, x.fix("--placement")...).exits(0, "spare replica")
 	ctl(t, "add-node", x.Add(x.c.Config).Addr(), x.Addr(), "--replica-of", x.c.ID(), "--yes").exits(0)
+	moved := false
 	watching(func(r request) {
+		moved = moved || r.is("CLUSTER REPLICATE")
 		for _, primary := range x.Servers[:3] {
 			if r.is("CLUSTER REPLICATE") && !strings.Contains(primary.Do("INFO", "replication"), "state=online") {
 				t.Errorf("%s was left with no replica", primary.Addr())
 			}
 		}
 	}).run(t, x.fix("--placement")...).exits(0)
+	equal(t, "a replica was moved", moved, true)
 	ctl(t, "check", x.Addr(), "--strict").exits(0)
 	x.RequireIntact(data...)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -126,21 +127,57 @@ func TestNoNodeIsSourceAndTargetAtOnce(t *testing.T) {
 		}
 		encoded, err := json.Marshal(saved)
 		must(t, err)
+		for _, s := range x.Servers {
+			s.Do("CONFIG", "SET", "rdb-key-save-delay", 1000) // so that jobs last long enough to be seen
+		}
+		sources, targets := map[*testbed.Server]bool{}, map[*testbed.Server]bool{}
 		w := watching(func(r request) {
+			if !r.moves() && !pollsJob(r) {
+				return
+			}
 			for _, s := range x.Servers {
-				if r.moves() {
-					if me := s.View().Me(); len(me.Migrating) > 0 && len(me.Importing) > 0 {
-						t.Errorf("%s is importing and migrating", s.Addr())
-					}
+				sends, receives := rolesInMoves(s)
+				sources[s], targets[s] = sources[s] || sends, targets[s] || receives
+				// A server may refuse a second job, so the request counts too.
+				if r.startsJob() && r.addr == s.Addr() {
+					sends, receives = sends || s.Build.IsValkey, receives || !s.Build.IsValkey
+				}
+				if sends && receives {
+					t.Errorf("%s is importing and migrating", s.Addr())
 				}
 			}
 		})
 		w.stdin = string(encoded)
 		w.run(t, "apply", "-", "--yes", "--engine", engine).exits(0)
+		for _, s := range x.Servers {
+			equal(t, s.Addr()+" was seen in each role", sources[s] && targets[s], true)
+		}
 		equal(t, "the first slots of a", x.a.Slots().String(), "50-199,400-449")
 		writer.Verify()
 		x.RequireIntact(data...)
 	})
+}
+
+// rolesInMoves goes by a server's marks and its running jobs, which set none.
+func rolesInMoves(s *testbed.Server) (sends, receives bool) {
+	me := s.View().Me()
+	sends, receives = len(me.Migrating) > 0, len(me.Importing) > 0
+	list := []any{"CLUSTER", "MIGRATION", "STATUS", "ALL"}
+	if s.Build.IsValkey {
+		list = []any{"CLUSTER", "GETSLOTMIGRATIONS"}
+	}
+	jobs, _ := s.Try(list...).Slice() // an older server has none
+	for _, job := range jobs {
+		fields := map[any]string{}
+		for pair := range slices.Chunk(job.([]any), 2) {
+			fields[pair[0]] = strings.ToLower(fmt.Sprint(pair[1]))
+		}
+		if !slices.Contains([]string{"completed", "success", "canceled", "cancelled", "failed"}, fields["state"]) {
+			imports := fields["operation"] == "import"
+			sends, receives = sends || !imports, receives || imports
+		}
+	}
+	return sends, receives
 }
 
 func TestWeightZeroEmptiesANode(t *testing.T) {

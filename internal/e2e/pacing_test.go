@@ -57,6 +57,7 @@ func TestMoveWaitsForALaggingReplica(t *testing.T) {
 			t.Error("a slot was handed over before the target's replica had its keys")
 		}
 	}).run(t, x.reshard(x.b, "0-2", "--engine", "classic")...).exits(0)
+	equal(t, "the replica froze", frozeOnce, true)
 	x.b.Kill()
 	replica.Do("CLUSTER", "FAILOVER", "TAKEOVER")
 	x.Settle()

@@ -45,15 +45,20 @@ const library = "#!lua name=lib\nredis.register_function('hello', function() ret
 func TestTargetNeedsTheSourcesDatabases(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{})
-	if x.a.Build.AtLeast(9, 0) {
+	source, key := testbed.Start(t, testbed.Config{Standalone: true}), testbed.Tag(2)
+	second := source.NewClient(2, time.Minute)
+	must(t, second.Set(t.Context(), key, "v", 0).Err())
+	ctl(t, "import", x.Addr(), "--from", source.Addr(), "--move", "--yes").exits(1, "database 2")
+	equal(t, "the key landed in database 0", x.a.Do("EXISTS", key), "0")
+	equal(t, "the source's value", second.Get(t.Context(), key).Val(), "v")
+
+	if x.a.Build.AtLeast(9, 0) { // only there can a member have a second database
 		x.a.Kill()
 		x.a.Lines = []string{"cluster-databases 4"}
 		x.a.Start()
 		x.Settle()
 		must(t, x.a.NewClient(2, time.Minute).Set(t.Context(), testbed.Tag(1), "v", 0).Err())
 		readOnly(t).run(t, x.reshard(x.b, "1")...).exits(4, "database 2")
-	} else {
-		equal(t, "the server has a second database", x.a.Try("SELECT", 2).Err() == nil, false)
 	}
 }
 

@@ -40,12 +40,15 @@ func TestBackupIsWholeOrAbsent(t *testing.T) {
 
 	x.Fill(slot.Span(0, 399), 4)
 	isSync := func(r request) bool { return r.is("SYNC") }
+	cut := false
 	newWire(func(r request) fate {
 		if isSync(r) && r.addr == x.b.Addr() {
+			cut = true
 			return loseRequest
 		}
 		return deliver
 	}).run(t, "backup", x.Addr(), dir).exits(1, "no backup was written")
+	equal(t, "a transfer was cut", cut, true)
 	once(2, isSync, func() { ctl(t, x.reshard(x.b, "0", "--engine", "classic")...) }).run(t, "backup", x.Addr(), dir).exits(1, "moved")
 	x.b.Kill()
 	ctl(t, "backup", x.Addr(), dir).exits(4, "incomplete")

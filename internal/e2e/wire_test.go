@@ -27,7 +27,8 @@ type request struct {
 
 func (r request) is(prefix string) bool { return strings.HasPrefix(r.head, prefix) }
 
-// keys is what a MIGRATE carries, not counting the probe for a missing key.
+// keys is what a MIGRATE carries, not counting the probes: one names a missing key, and one,
+// MIGRATE host port "" 0 1 COPY KEYS, names none. They count as writes, but move nothing.
 func (r request) keys() []string {
 	if !r.is("MIGRATE") || slices.Contains(r.words, "COPY") || strings.HasPrefix(r.words[len(r.words)-1], "ctl-no-such-key") {
 		return nil
@@ -50,7 +51,7 @@ func (r request) assignsSlots() bool {
 func (r request) reads() bool {
 	return r.is("CLUSTER COUNTKEYSINSLOT") || slices.ContainsFunc([]string{
 		"HELLO", "PING", "INFO", "SELECT", "MULTI", "EXEC", "DBSIZE", "SCAN", "CONFIG GET", "COMMAND INFO", "CLIENT LIST", "CLIENT SETNAME",
-		"MEMORY USAGE", "FUNCTION LIST", "FUNCTION DUMP", "ACL DRYRUN", "DUMP", "PTTL", "ASKING",
+		"MEMORY USAGE", "FUNCTION LIST", "FUNCTION DUMP", "ACL DRYRUN", "ACL GETUSER", "ACL USERS", "DUMP", "PTTL", "ASKING",
 		"CLUSTER NODES", "CLUSTER INFO", "CLUSTER MYID", "CLUSTER GETKEYSINSLOT", "CLUSTER SLOT-STATS",
 		"CLUSTER MIGRATION STATUS", "CLUSTER GETSLOTMIGRATIONS",
 	}, r.is)
@@ -76,6 +77,8 @@ type wire struct {
 
 	mu   sync.Mutex
 	dead bool
+	// A hook that never fires leaves a test that passes without its fault, so run fails then.
+	armed, optional bool
 }
 
 func newWire(decide func(request) fate) *wire {
@@ -92,25 +95,44 @@ func watching(look func(request)) *wire {
 
 // once is a wire that acts just before the nth request that matches.
 func once(nth int, matches func(request) bool, act func()) *wire {
-	return watching(func(r request) {
+	return hooked(nth, matches, func() fate {
+		act()
+		return deliver
+	})
+}
+
+// hooked is a wire that lets act decide the fate of the nth request that matches, which must come.
+func hooked(nth int, matches func(request) bool, act func() fate) *wire {
+	w := newWire(nil)
+	w.armed = true
+	w.decide = func(r request) fate {
 		if matches(r) {
 			if nth--; nth == 0 {
-				act()
+				w.armed = false
+				return act()
 			}
 		}
-	})
+		return deliver
+	}
+	return w
+}
+
+// mayMiss lets a run end before the hook fires, for a loop that cuts later and later until then.
+func (w *wire) mayMiss() *wire {
+	w.optional = true
+	return w
+}
+
+// fired reports whether the hook's request came.
+func (w *wire) fired() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.armed
 }
 
 // killedAt is a wire on which ctl dies at the nth request that matches.
 func killedAt(nth int, how fate, matches func(request) bool) *wire {
-	w := newWire(func(r request) fate {
-		if matches(r) {
-			if nth--; nth == 0 {
-				return how
-			}
-		}
-		return deliver
-	})
+	w := hooked(nth, matches, func() fate { return how })
 	w.fatal = true
 	return w
 }
@@ -135,7 +157,11 @@ func (w *wire) run(t *testing.T, args ...string) outcome {
 	code := cmd.Run(args, env)
 	w.mu.Lock() // wait for a cut that is still being made
 	defer w.mu.Unlock()
-	return outcome{t, args, code, stdout.String(), stderr.String()}
+	o := outcome{t, args, code, stdout.String(), stderr.String()}
+	if w.armed && !w.optional {
+		t.Fatalf("the fault never fired in %s", o)
+	}
+	return o
 }
 
 func (w *wire) wasCut() bool {
