@@ -3,6 +3,12 @@ LDFLAGS  = -s -w -X github.com/ctl/ctl/cmd.version=$(VERSION)
 # SERVER is "server" for whichever is at hand, or a release such as redis-7.4 or valkey-9.1.
 SERVER  ?= server
 WITH_SERVER = server=$$(.ci/tool $(SERVER)) && CTL_TEST_SERVER=$$server
+# OTHER_SERVER is for the tests of mixed versions. Where it cannot be installed, they get SERVER twice.
+OTHER_SERVER ?= $(if $(filter redis-7.2,$(SERVER)),redis-7.4,redis-7.2)
+WITH_SERVERS = server=$$(.ci/tool $(SERVER)) && \
+	{ other=$$(.ci/tool $(OTHER_SERVER)) || { ! command -v micromamba >/dev/null && other=$$server && \
+		echo "so the tests of mixed versions will use $$server for both" >&2; }; } && \
+	CTL_TEST_SERVER=$$server CTL_TEST_OTHER_SERVER=$$other
 
 .PHONY: build demo test soak fuzz bench lint docs dist
 
@@ -15,12 +21,13 @@ demo: build
 # The tests mostly wait for servers, so more run at once than there are cores.
 test:
 	@.ci/tool cc >/dev/null
-	@$(WITH_SERVER) go test -race -count=1 -parallel 8 -timeout 20m $(TESTFLAGS) ./...
+	@$(WITH_SERVERS) go test -race -count=1 -parallel 8 -timeout 20m $(TESTFLAGS) ./...
 
-SOAK_RUNS ?= 200
+SOAK_RUNS ?= 250
+SOAK_PARALLEL ?= 12
 SOAK_SEED ?= 1000
 soak:
-	@$(WITH_SERVER) go test -count=1 -parallel 8 -timeout 3h -v -run '^TestChaos$$' ./internal/e2e -chaos.runs $(SOAK_RUNS) -chaos.seed $(SOAK_SEED)
+	@$(WITH_SERVERS) go test -count=1 -parallel $(SOAK_PARALLEL) -timeout 3h -v -run '^TestChaos$$' ./internal/e2e -chaos.runs $(SOAK_RUNS) -chaos.seed $(SOAK_SEED)
 
 FUZZ_TIME ?= 20s
 fuzz:

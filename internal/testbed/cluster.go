@@ -25,6 +25,7 @@ type Shape struct {
 	Replicas  int        // of each primary, empty ones too
 	IDs       []string   // of the first nodes, instead of random ones
 	Hosts     []string   // of each node in turn, repeating
+	Builds    []Build    // likewise, instead of Config's
 }
 
 // Cluster is servers that have met. Primaries come first, then their replicas in the same order.
@@ -36,10 +37,18 @@ type Cluster struct {
 // StartAll starts count servers that have not met.
 func StartAll(t T, c Config, count int, hosts ...string) *Cluster {
 	t.Helper()
-	cluster := &Cluster{t: t}
+	return startAll(t, Shape{Config: c, Hosts: hosts}, count)
+}
+
+func startAll(t T, shape Shape, count int) *Cluster {
+	t.Helper()
+	cluster, c := &Cluster{t: t}, shape.Config
 	for i := range count {
-		if len(hosts) > 0 {
-			c.Host = hosts[i%len(hosts)]
+		if len(shape.Hosts) > 0 {
+			c.Host = shape.Hosts[i%len(shape.Hosts)]
+		}
+		if len(shape.Builds) > 0 {
+			c.Build = shape.Builds[i%len(shape.Builds)]
 		}
 		cluster.Servers = append(cluster.Servers, Start(t, c))
 	}
@@ -54,7 +63,7 @@ func Form(t T, shape Shape) *Cluster {
 		shape.Slots = append(shape.Slots, slot.Span(boundary(i), boundary(i+1)-1))
 	}
 	shards := len(shape.Slots) + shape.Empty
-	c := StartAll(t, shape.Config, shards*(1+shape.Replicas), shape.Hosts...)
+	c := startAll(t, shape, shards*(1+shape.Replicas))
 	for i, id := range shape.IDs {
 		c.Servers[i].rename(id)
 	}

@@ -115,6 +115,26 @@ func (c *Cluster) Readable(d Strings) (readable []int) {
 	return readable
 }
 
+// Missing is the slots of the keys that a client finds absent or changed. Unlike Readable, it
+// waits out errors, so that an outage does not pass for a loss.
+func (c *Cluster) Missing(data ...Strings) (slots slot.Set) {
+	c.t.Helper()
+	client := c.Client(0, 5*time.Second)
+	for _, d := range data {
+		for i := range d.Count {
+			var value any
+			Eventually(c.t, func() (err error) {
+				value, err = client.Do("GET", d.Key(i))
+				return err
+			})
+			if value != d.Value(i) {
+				slots = slots.Union(slot.Of(slot.ForKey(d.Key(i))))
+			}
+		}
+	}
+	return slots
+}
+
 var tags = sync.OnceValue(func() (tags [slot.Count]string) {
 	for i, found := 0, 0; found < slot.Count; i++ {
 		if tag := "{" + strconv.FormatInt(int64(i), 36) + "}"; tags[slot.ForKey(tag)] == "" {

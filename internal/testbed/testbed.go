@@ -50,6 +50,30 @@ func DefaultBuild(t T) Build {
 	return Build{}
 }
 
+// OtherServerVariable names a server of another version, for clusters that are partly upgraded.
+const OtherServerVariable = "CTL_TEST_OTHER_SERVER"
+
+// OtherBuild may be older or newer than DefaultBuild, or the same on a machine that has only one.
+// It fails if none is named.
+func OtherBuild(t T) Build {
+	t.Helper()
+	path, err := exec.LookPath(os.Getenv(OtherServerVariable))
+	if err != nil {
+		t.Fatalf("%s must name a second server, as make has it do: %v", OtherServerVariable, err)
+	}
+	return BuildAt(t, path)
+}
+
+// OlderAndNewer is DefaultBuild and OtherBuild, in order of version.
+func OlderAndNewer(t T) (older, newer Build) {
+	t.Helper()
+	tested, other := DefaultBuild(t), OtherBuild(t)
+	if tested.AtLeast(other.Major, other.Minor) {
+		return other, tested
+	}
+	return tested, other
+}
+
 // BuildAt asks a server binary for its version.
 func BuildAt(t T, path string) Build {
 	t.Helper()

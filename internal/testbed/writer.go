@@ -81,7 +81,7 @@ func (c *Cluster) Write(load Workload) *Writer {
 			time.Sleep(2 * time.Millisecond)
 		}
 	}()
-	c.t.Cleanup(w.halt)
+	c.t.Cleanup(w.Stop)
 	return w
 }
 
@@ -105,7 +105,8 @@ func (w *Writer) apply(key, after, command string, args ...any) {
 	}
 }
 
-func (w *Writer) halt() {
+// Stop ends the writing without a verdict, for faults that lose acknowledged writes by themselves.
+func (w *Writer) Stop() {
 	w.stop()
 	<-w.done
 }
@@ -114,7 +115,7 @@ func (w *Writer) halt() {
 func (w *Writer) Verify() {
 	t := w.cluster.t
 	t.Helper()
-	w.halt()
+	w.Stop()
 	reader := w.cluster.Client(0, time.Minute)
 	var wrong []string
 	for key, possible := range w.possible {
