@@ -48,6 +48,35 @@ func (c *Client) Eval(script, key string) (any, error) {
 	return c.route(key, []any{"EVAL", script, 1, key})
 }
 
+// doAll runs a command that is safe to repeat on many keys, in a round trip or two for each slot.
+// It leaves out the keys that met an error or a redirect, for the caller to take one by one.
+func (c *Client) doAll(name string, keys []string, args ...any) map[string]any {
+	bySlot, replies := map[slot.Slot][]string{}, map[string]any{}
+	for _, key := range keys {
+		bySlot[slot.ForKey(key)] = append(bySlot[slot.ForKey(key)], key)
+	}
+	for x, keys := range bySlot {
+		reply, err := c.Do(name, keys[0], args...)
+		if err != nil {
+			continue
+		}
+		if replies[keys[0]] = reply; c.owners[x] == nil {
+			continue
+		}
+		pipe := c.owners[x].Pipeline()
+		for _, key := range keys[1:] {
+			pipe.Do(context.Background(), append([]any{name, key}, args...)...)
+		}
+		commands, _ := pipe.Exec(context.Background())
+		for i, command := range commands {
+			if err := command.Err(); err == nil || errors.Is(err, redis.Nil) {
+				replies[keys[1+i]] = command.(*redis.Cmd).Val()
+			}
+		}
+	}
+	return replies
+}
+
 func (c *Client) route(key string, command []any) (any, error) {
 	const mostAttempts, quickAttempts = 40, 4
 	ctx, x := context.Background(), slot.ForKey(key)
@@ -67,6 +96,9 @@ func (c *Client) route(key string, command []any) (any, error) {
 		reply := pipe.Do(ctx, command...)
 		_, _ = pipe.Exec(ctx)
 		if err = reply.Err(); err == nil || errors.Is(err, redis.Nil) {
+			if !asking {
+				c.owners[x] = server
+			}
 			return reply.Val(), nil
 		}
 		switch words := strings.Fields(err.Error()); words[0] {

@@ -121,14 +121,21 @@ func (c *Cluster) Missing(data ...Strings) (slots slot.Set) {
 	c.t.Helper()
 	client := c.Client(0, 5*time.Second)
 	for _, d := range data {
-		for i := range d.Count {
-			var value any
-			Eventually(c.t, func() (err error) {
-				value, err = client.Do("GET", d.Key(i))
-				return err
-			})
+		keys := make([]string, d.Count)
+		for i := range keys {
+			keys[i] = d.Key(i)
+		}
+		values := client.doAll("GET", keys)
+		for i, key := range keys {
+			value, answered := values[key]
+			if !answered {
+				Eventually(c.t, func() (err error) {
+					value, err = client.Do("GET", key)
+					return err
+				})
+			}
 			if value != d.Value(i) {
-				slots = slots.Union(slot.Of(slot.ForKey(d.Key(i))))
+				slots = slots.Union(slot.Of(slot.ForKey(key)))
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -52,9 +53,17 @@ func (c *Cluster) Write(load Workload) *Writer {
 	key := func(kind string, i int) string {
 		return fmt.Sprint(Tag(slots[i*7919%len(slots)]), kind, load.Seed, ":", i)
 	}
+	var first []string
 	for i := range keysOfAKind {
-		w.apply(key("doomed", i), "string old", "SET", "old")
-		w.apply(key("value", i), "string old", "SET", "old")
+		first = append(first, key("doomed", i), key("value", i))
+	}
+	written := w.client.doAll("SET", first, "old")
+	for _, key := range first {
+		if written[key] != nil {
+			w.possible[key] = []string{"string old"}
+		} else {
+			w.apply(key, "string old", "SET", "old")
+		}
 	}
 	w.Acknowledged = 0
 	go func() {
@@ -118,12 +127,18 @@ func (w *Writer) Verify() {
 	w.Stop()
 	reader := w.cluster.Client(0, time.Minute)
 	var wrong []string
+	values := reader.doAll("GET", slices.Collect(maps.Keys(w.possible)))
 	for key, possible := range w.possible {
 		var got string
-		Eventually(t, func() (err error) {
-			got, err = reader.Read(key)
-			return err
-		})
+		switch value, answered := values[key]; {
+		case !answered: // a list, for one
+			Eventually(t, func() (err error) {
+				got, err = reader.Read(key)
+				return err
+			})
+		case value != nil:
+			got = fmt.Sprint("string ", value)
+		}
 		if !slices.Contains(possible, got) {
 			wrong = append(wrong, fmt.Sprintf("%s (slot %d) holds %q instead of %q", key, slot.ForKey(key), got, possible))
 		}
