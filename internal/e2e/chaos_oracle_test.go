@@ -16,7 +16,7 @@ func (r *chaosRun) judgeStrictly(first outcome, writer *testbed.Writer) {
 	if r.killAt == 0 {
 		first.exits(0)
 	}
-	r.restoreRoles()
+	equal(r.t, "a shard has split", r.restoreRoles(), false)
 	r.finishMove()
 	writer.Verify()
 }
@@ -29,7 +29,12 @@ func (r *chaosRun) judge(first outcome, before []string, writer *testbed.Writer,
 	if !slices.Contains(r.fault.exits, first.code) {
 		r.breach("exit %d is none of %v", first.code, r.fault.exits)
 	}
-	r.restoreRoles()
+	if r.restoreRoles() {
+		if r.spent = true; first.code != 1 {
+			r.breach("exit %d, though a shard has split in two", first.code)
+		}
+		r.repair()
+	}
 	switch first.code {
 	case 0: // before any repair, which could bring back a stale copy
 		r.wantNone("slots unaccounted for after exit 0", doc.Unaccounted)
@@ -38,7 +43,7 @@ func (r *chaosRun) judge(first outcome, before []string, writer *testbed.Writer,
 		equal(r.t, "the slots after a refusal", fmt.Sprint(r.layout()), fmt.Sprint(before))
 		r.RequireIntact(r.data...)
 	}
-	if r.fault.form == nil { // mixed versions stay mixed, so a refusal would only be repeated
+	if !r.spent {
 		r.repair()
 		r.finishMove()
 	}

@@ -20,6 +20,7 @@ type chaosRun struct {
 	slots, moving   slot.Set // those asked for, and those of them that the target lacks
 	victim, replica *testbed.Server
 	onTarget        bool
+	spent           bool // the cluster has mixed versions or a split shard, so it is judged but not used again
 
 	// Writes count from 1. The move takes at least span of them, so a step up to there must fire.
 	span, strikeAt, killAt int
@@ -33,10 +34,15 @@ type chaosRun struct {
 
 func (c *chaos) disturbedMove(run uint64, fault chaosFault) {
 	r := &chaosRun{chaos: c, fault: fault, target: c.random.IntN(3), steps: map[int]func(){}, cuts: map[int]fate{}, ended: make(chan struct{})}
+	defer func() {
+		if r.spent {
+			c.discard()
+		}
+	}()
 	switch {
 	case fault.form != nil:
 		fault.form(r)
-		defer c.discard()
+		r.spent = true
 	case c.Cluster == nil:
 		c.form()
 	}
