@@ -3,6 +3,7 @@ module github.com/ctl/ctl
 go 1.26.0
 
 require (
+	github.com/creack/pty v1.1.24
 	github.com/dustin/go-humanize v1.1.0
 	github.com/google/renameio/v2 v2.0.2
 	github.com/itchyny/gojq v0.12.21
