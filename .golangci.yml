@@ -22,6 +22,8 @@ linters:
           deny: &project [{pkg: github.com/ctl/ctl, desc: that package is not below this one}]
           allow:
             - github.com/ctl/ctl/internal/migrate
+            - &destination github.com/ctl/ctl/internal/destination
+            - &ledger github.com/ctl/ctl/internal/ledger
             - &admin github.com/ctl/ctl/internal/admin
             - &usage github.com/ctl/ctl/internal/usage
             - &rescue github.com/ctl/ctl/internal/rescue
@@ -50,7 +52,7 @@ linters:
           files: ["**/internal/migrate/*", "!$test"]
           list-mode: lax
           deny: *project
-          allow: [*admin, *usage, *rescue, *discover, *node, *guard, *plan, *health, *topology, *slot, *pace, *wait, *text, *failure]
+          allow: [*destination, *ledger, *admin, *usage, *rescue, *discover, *node, *guard, *plan, *health, *topology, *slot, *pace, *wait, *text, *failure]
         admin-usage-and-rescue:
           files: ["**/internal/{admin,usage,rescue}/*", "!$test"]
           list-mode: lax

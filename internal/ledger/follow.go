@@ -32,6 +32,9 @@ func (l *Ledger) Follow(snap *topology.Snapshot, primaryOf PrimaryOf) {
 	l.each(slot.All(), func(s slot.Slot, e *entry) {
 		if now := positions[e.to]; now != nil {
 			e.follow(s, now, primaryOf(e.to), primaryOf(e.from), exposed[e.to].Has(s))
+			if e.replaced != nil && e.cause == Unproven && now.tookOverAllOf(*e.replaced, snap.Node(e.replaced.Node)) {
+				e.cause, e.replaced, e.stored = "", nil, now
+			}
 		}
 	})
 }
@@ -51,6 +54,9 @@ func (e *entry) follow(s slot.Slot, now *Position, to, from *topology.Node, expo
 	case e.sentTo == nil && now.Includes(*e.stored) && (e.handedOver || e.atomic || !exposed):
 		e.disturbed, e.stored = true, new(e.stored.carriedTo(*now))
 	default:
+		if e.replaced = nil; e.cause == "" && !exposed {
+			e.replaced = last
+		}
 		e.disturbed, e.stored, e.sentTo = true, nil, nil
 		e.cause = cmp.Or(e.cause, Unproven)
 	}
@@ -59,7 +65,7 @@ func (e *entry) follow(s slot.Slot, now *Position, to, from *topology.Node, expo
 		if e.handedOver && !e.disturbed {
 			e.cause = cmp.Or(e.cause, TakenBack)
 		}
-		e.cause = cmp.Or(e.cause, Unproven)
+		e.cause, e.replaced = cmp.Or(e.cause, Unproven), nil
 	}
 }
 

@@ -29,7 +29,8 @@ type entry struct {
 	// stored is a point at which the destination had every key sent so far. sentTo is the process
 	// that has been sent keys which no such point covers yet.
 	stored, sentTo *Position
-	rejected       int64 // the destination's count of logged errors when its job began
+	replaced       *Position // the process whose successor is Unproven, which may yet vouch for it
+	rejected       int64     // the destination's count of logged errors when its job began
 
 	handedOver, replicated bool
 	disturbed              bool // the destination has been replaced or restarted

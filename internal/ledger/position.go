@@ -26,6 +26,13 @@ func (p Position) Includes(earlier Position) bool {
 	return p.Continues(earlier) || (earlier.Backlog && p.Previous == earlier.History && p.PreviousEnd > earlier.Offset)
 }
 
+// tookOverAllOf reports whether a former primary has gone on as a replica of p without a full sync,
+// which a server allows only if it has no write that p lacks.
+func (p Position) tookOverAllOf(earlier Position, former *topology.Node) bool {
+	return former != nil && former.InSync() && former.RunID == earlier.RunID && p.Previous == earlier.History &&
+		former.Replication.History == p.History && former.Replication.Previous == earlier.History
+}
+
 // carriedTo restates p for a successor that includes it, since a server remembers only one earlier history.
 func (p Position) carriedTo(successor Position) Position {
 	if p.Backlog && successor.Backlog {

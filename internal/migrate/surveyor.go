@@ -84,6 +84,7 @@ func (s *surveyor) assessRoute(ctx context.Context, r *Route, memoryIsTight bool
 	case s.Engine == Atomic:
 		return failure.Refused.Errorf("%s cannot move atomically from %s to %s: %s", r.Slots.Phrase(), from, to, r.Why).
 			Next("mend that, or use --engine auto")
+	case s.ReadOnly && !to.Allowed(topology.CheckJobs): // the user who runs the plan may see more; a note says what this one cannot
 	case s.Engine == Auto && !guard.Exposed(s.snap, to, r.Slots.Minus(s.snap.Open())).Empty():
 		return failure.Refused.Errorf("the atomic engine is out, because %s; and with the classic one, %s", r.Why, guard.Exposure(s.snap, to, r.Slots)).
 			Next("make the atomic engine possible, or accept that with --engine classic")

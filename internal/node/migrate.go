@@ -33,10 +33,10 @@ type Outcome struct {
 // MayHaveMoved is false only if the source certainly still has every key of the batch.
 func (o Outcome) MayHaveMoved(b Batch) bool {
 	switch {
-	case o.Err == nil, IsFromTarget(o.Err):
+	case replyIs(o.Err, "IOERR error or timeout reading", "MOVED", "CLUSTERDOWN") && o.Kept[b.Keys[0].Name].Exists():
+		return false // a target takes keys in order, and takes none after such an answer
+	case o.Err == nil, IsFromTarget(o.Err), replyIs(o.Err, "IOERR error or timeout reading"):
 		return true
-	case replyIs(o.Err, "IOERR error or timeout reading"): // the target acknowledges keys in order
-		return !o.Kept[b.Keys[0].Name].Exists()
 	}
 	return false
 }

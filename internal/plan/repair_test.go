@@ -142,7 +142,9 @@ func TestOnlyCertainLeftoversAreDiscarded(t *testing.T) {
 			*source = *property.Primary(3, slot.Set{})
 			source.Fault = &topology.Fault{}
 		}, "discard a>b 100"},
-		{"the holder is importing", func(holder, _, _ *topology.Node) { holder.Importing = map[slot.Slot]topology.NodeID{100: b} }, "finish b>a 100"},
+		{"the holder is importing", func(holder, _, _ *topology.Node) {
+			holder.Importing, holder.Calls["asking"] = map[slot.Slot]topology.NodeID{100: b}, topology.CallCount{Ran: 1}
+		}, "finish b>a 100"},
 		{"the source is in another shard", func(_, _, source *topology.Node) { source.Primary = c }, "gather a>b 100"},
 		{"the holder has been sent keys", func(holder, _, _ *topology.Node) { holder.Calls["asking"] = topology.CallCount{Ran: 1} }, "gather a>b 100"},
 		{"the job failed", func(_, owner, _ *topology.Node) { owner.PastJobs[0].State = topology.JobFailed }, "gather a>b 100"},
