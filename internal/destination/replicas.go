@@ -51,7 +51,7 @@ func (w Watcher) Await(ctx context.Context, primary, replica *topology.Node, upT
 		case changed:
 			final = fmt.Errorf("%w: %s no longer follows %s", ErrShardChanged, replica, primary)
 		case why == "":
-			final = w.requireNoneRejected(ctx, replica, status.Vitals)
+			final = w.requireNoneDropped(ctx, replica, status.Vitals)
 		case err != nil || !status.Replication.LinkUp || status.Replication.History != upTo.Replication.History:
 			final = w.requireSameShard(ctx, primary, replica, upTo)
 		}
@@ -89,9 +89,12 @@ func (w Watcher) requireSameShard(ctx context.Context, primary, replica *topolog
 	return err
 }
 
-// requireNoneRejected catches a replica that drops what it is sent, while its offset advances.
-func (w Watcher) requireNoneRejected(ctx context.Context, replica *topology.Node, now topology.Vitals) error {
+// requireNoneDropped catches a replica that drops what it is sent, while its offset advances.
+func (w Watcher) requireNoneDropped(ctx context.Context, replica *topology.Node, now topology.Vitals) error {
 	before := ledger.Baseline(w.Start, replica.ID, now)
+	if evicted := now.Memory.Evicted - before.Memory.Evicted; evicted > 0 {
+		return &ReplicaError{replica, "has evicted " + text.Count(evicted, "key")}
+	}
 	if now.Rejected <= before.Rejected {
 		return nil
 	}

@@ -44,8 +44,11 @@ func (c *Cluster) ask(ctx context.Context, conn *node.Conn, depth Depth) (*topol
 	if err != nil || depth == Views {
 		return n, err
 	}
-	if err := conn.Inspect(ctx, n); err != nil || !n.IsPrimary() {
+	if err := conn.Inspect(ctx, n); err != nil {
 		return n, err
+	}
+	if !n.IsPrimary() {
+		return n, conn.CensusOfReplica(ctx, n)
 	}
 	if err := conn.Census(ctx, n); err != nil || depth < Revealed {
 		return n, err

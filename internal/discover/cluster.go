@@ -53,6 +53,9 @@ func (c *Cluster) Snapshot(ctx context.Context, depth Depth) (*topology.Snapshot
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
+	if len(targets) > 0 {
+		return nil, failure.Refused.Errorf("the members keep listing further members, such as %s", targets[0].addr).Next("wait until the nodes know each other")
+	}
 	if len(w.nodes) == 0 {
 		return nil, w.unreachable()
 	}

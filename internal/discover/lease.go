@@ -26,7 +26,7 @@ var unfitForName = regexp.MustCompile(`[^\w.@-]`)
 
 // LeaseName is the client name for this process. Names sort by their start time.
 func LeaseName(verb string) string {
-	host, _ := os.Hostname()
+	host, _ := os.Hostname() // it only labels the lease
 	if account, err := user.Current(); err == nil {
 		host = account.Username + "@" + host
 	}

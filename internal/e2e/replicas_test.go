@@ -119,7 +119,8 @@ func TestExposureIsRefusedToAUserWhoCannotSeeIt(t *testing.T) {
 	}
 	back := x.reshard(x.a, "5", "--user", "limited", "-a", "pw")
 	if remembersJobs(x.a.Build) {
-		x.refuses("--engine classic", back...)
+		ctl(t, append(back, "--simulate")...).exits(0, "may have migrated")
+		ctl(t, back...).exits(4, "--engine classic")
 		back = append(back, "--engine", "classic")
 	}
 	ctl(t, back...).exits(0)

@@ -21,9 +21,11 @@ func WithOverhead(keys, bytes int64) int64 {
 	return bytes + keys*perKey
 }
 
-// LimitedCopies is a target, and those of its replicas that would evict keys by themselves.
+// LimitedCopies is a target, and those of its replicas that may evict keys by themselves.
 func LimitedCopies(snap *topology.Snapshot, to *topology.Node) []*topology.Node {
-	return slices.DeleteFunc(snap.LiveShardOf(to), func(n *topology.Node) bool { return n != to && n.Settings[topology.IgnoreMaxmemory] != "no" })
+	return slices.DeleteFunc(snap.LiveShardOf(to), func(n *topology.Node) bool {
+		return n != to && (n.Memory.Max == 0 || n.Settings[topology.IgnoreMaxmemory] == "yes")
+	})
 }
 
 // NoRoom is the error for a node that needed more bytes would take past full.

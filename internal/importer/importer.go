@@ -59,15 +59,16 @@ func Prepare(ctx context.Context, source *node.Conn, pool *node.Pool, snap *topo
 	if from.Clustered {
 		return nil, failure.Refused.Errorf("the source is in cluster mode").Next("give a standalone server")
 	}
+	if err := requireWholeSource(from.Vitals); err != nil {
+		return nil, err
+	}
 	for _, f := range findings.Where(health.Finding.IsError) {
 		if !f.Slots.Empty() || f.Code == health.ClusterDown {
 			return nil, guard.Refusal(f)
 		}
 	}
 	job := &Job{Options: o, Keys: from.Keys.Total(), Bytes: from.Memory.Data, from: from, source: source, pool: pool, snap: snap}
-	if err := job.chooseDatabases(ctx); err != nil {
-		return nil, err
-	}
+	job.chooseDatabases(ctx)
 	job.chooseLibraries()
 	return job, job.requireStorage(ctx)
 }
@@ -76,18 +77,18 @@ func (j *Job) checker() destination.Checker {
 	return destination.Checker{Pool: j.pool, Snapshot: j.snap, ReadOnly: j.ReadOnly}
 }
 
-func (j *Job) chooseDatabases(ctx context.Context) error {
+// chooseDatabases leaves out those that no primary has. One that only some have is refused later.
+func (j *Job) chooseDatabases(ctx context.Context) {
 	for _, db := range j.from.Keys.DBs() {
-		switch err := j.checker().RequireDatabases(ctx, j.from, j.snap.Owners()[0], topology.Keyspace{db: 1}); {
-		case err == nil:
+		errs := wait.All(j.snap.Owners(), func(n *topology.Node) error {
+			return j.checker().RequireDatabases(ctx, j.from, n, topology.Keyspace{db: 1})
+		})
+		if slices.ContainsFunc(errs, func(err error) bool { return failure.KindOf(err) != failure.Refused }) {
 			j.dbs = append(j.dbs, db)
-		case failure.KindOf(err) == failure.Refused:
+		} else {
 			j.left = append(j.left, fmt.Sprintf("database %d (%s), which the cluster does not have", db, text.Count(j.from.Keys[db], "key")))
-		default:
-			return err
 		}
 	}
-	return nil
 }
 
 func (j *Job) chooseLibraries() {

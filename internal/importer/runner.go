@@ -61,9 +61,10 @@ func (r *runner) importDB(ctx context.Context, db topology.DB, progress func(int
 
 // fate is what became of one key.
 type fate struct {
-	written bool   // by this run
-	present bool   // the cluster had the same value
-	refusal string // why the cluster does not have it
+	written bool      // by this run
+	present bool      // the cluster had the same value
+	refusal string    // why the cluster does not have it
+	expires time.Time // of the value that was copied; zero for never
 }
 
 func (r *runner) importBatch(ctx context.Context, db topology.DB, keys []node.Key) (err error) {
@@ -99,7 +100,9 @@ func (r *runner) moveBatch(ctx context.Context, db topology.DB, keys []node.Key,
 		err := r.source.DB(db).DeleteIf(ctx, node.AsOwner, keys, func(values []node.Value) (stored []node.Key, err error) {
 			err = r.store(ctx, db, keys, values, fates)
 			for i, f := range fates {
-				if !values[i].Exists() && f.written {
+				const inTransit = time.Second
+				expired := !f.expires.IsZero() && time.Until(f.expires) < inTransit
+				if !values[i].Exists() && (f.written || f.present) && !expired {
 					fates[i].refusal = "a client deleted it from the source after it was copied, and the cluster still has it"
 				} else if values[i].Exists() && f.refusal == "" {
 					stored = append(stored, keys[i])
@@ -133,6 +136,7 @@ func (r *runner) store(ctx context.Context, db topology.DB, keys []node.Key, val
 	groups := map[group][]int{}
 	for i, k := range keys {
 		if values[i].Exists() {
+			// A key that this run has seen in the cluster is the source's own, so its newer value replaces it.
 			g := group{r.owners[slot.ForKey(k.Name)], r.Replace || fates[i].written || fates[i].present}
 			groups[g] = append(groups[g], i)
 		}
@@ -145,6 +149,9 @@ func (r *runner) store(ctx context.Context, db topology.DB, keys []node.Key, val
 		}
 		outcomes, err := r.storeOn(ctx, r.snap.Node(g.owner), db, ownKeys, ownValues, g.replace)
 		for j, outcome := range outcomes {
+			if ttl := ownValues[j].TTL; ttl > 0 {
+				outcome.expires = time.Now().Add(ttl)
+			}
 			fates[groups[g][j]] = outcome
 		}
 		return err
@@ -153,8 +160,10 @@ func (r *runner) store(ctx context.Context, db topology.DB, keys []node.Key, val
 
 func (r *runner) storeOn(ctx context.Context, n *topology.Node, db topology.DB, keys []node.Key, values []node.Value, replace bool) ([]fate, error) {
 	conn := r.pool.To(n).DB(db)
-	if err := requireRoom(ctx, conn, n, keys, values); err != nil {
-		return nil, err
+	for _, limited := range guard.LimitedCopies(r.snap, n) {
+		if err := requireRoom(ctx, r.pool.To(limited), limited, keys, values); err != nil {
+			return nil, err
+		}
 	}
 	outcomes, err := conn.Restore(ctx, keys, values, replace)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/ledger"
 	"github.com/ctl/ctl/internal/node"
@@ -23,7 +24,15 @@ func (r *runner) requireSameSource(ctx context.Context) (topology.Vitals, error)
 	if err == nil && now.RunID != r.from.RunID {
 		err = errors.New("the source has restarted, so some of its keys may have been skipped")
 	}
-	return now, err
+	return now, cmp.Or(err, requireWholeSource(now))
+}
+
+// requireWholeSource refuses a replica that does not have its primary's keys yet, or is replacing them.
+func requireWholeSource(v topology.Vitals) error {
+	if v.Replication.NeverLinked || v.Replication.Syncing {
+		return failure.Refused.Errorf("the source is a replica that has not finished syncing").Next("wait for it, or import from its primary")
+	}
+	return nil
 }
 
 // requireHeld returns once a primary and its replicas have all that it has been sent. The result is
@@ -71,8 +80,10 @@ func (r *runner) verify(ctx context.Context) error {
 	}
 	now, err := r.requireSameSource(ctx)
 	unseen := -r.LeftKeys
-	for _, db := range r.dbs {
-		unseen += now.Keys[db]
+	for db, keys := range now.Keys {
+		if r.from.Keys[db] == 0 || slices.Contains(r.dbs, db) { // the others have been named already
+			unseen += keys
+		}
 	}
 	if unseen > 0 {
 		r.LeftKeys, r.Left = r.LeftKeys+unseen, append(r.Left, text.Count(unseen, "key")+" that clients wrote to the source meanwhile")
@@ -91,7 +102,6 @@ func (r *runner) verifyShard(ctx context.Context, n *topology.Node) error {
 	}
 	var activity ledger.Activity
 	activity.Add(r.snap, n.ID, facts, true)
-	activity.Lapsed += r.from.Expiry.Pending
 	expected := n.Keys.Total() + r.added[n.ID]
 	if r.Replace { // which keys were new is not known
 		expected = max(n.Keys.Total(), min(r.added[n.ID], 1))

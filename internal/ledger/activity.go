@@ -12,7 +12,7 @@ type Activity struct {
 	Wrote   bool // a client has written
 	Removed bool // a client has run a command that can remove keys
 	Flushed bool // a destination was emptied
-	// Lapsed is the most keys that can have expired or been evicted.
+	// Lapsed is the keys and hash fields that have expired, and the keys that sources have evicted.
 	Lapsed int64
 }
 
@@ -22,7 +22,13 @@ var (
 	leavesKeys = strings.Fields(`acl asking auth bgsave client cluster command config dbsize discard dump echo eval evalsha exec
 		exists fcall function get hello hget hgetall hlen hmget hscan info keys latency llen lrange memory mget migrate multi ping
 		psync pttl publish quit readonly replconf restore restore-asking role save scan scard script select sismember slowlog smembers
-		strlen subscribe sync time ttl type unwatch wait watch xlen xrange zcard zrange zscore`)
+		strlen subscribe sync time ttl type unwatch wait watch xlen xrange zcard zrange zscore
+		bitcount bitfield_ro bitpos commandlog eval_ro evalsha_ro expiretime fcall_ro geodist geohash geopos georadius_ro
+		georadiusbymember_ro geosearch getbit getrange hexists hexpiretime hkeys hpexpiretime hpttl hrandfield hstrlen httl hvals
+		lastsave lcs lindex lpos module monitor object pexpiretime pfcount psubscribe pubsub punsubscribe randomkey readwrite reset
+		sdiff sinter sintercard smismember sort_ro spublish srandmember sscan ssubscribe substr sunion sunsubscribe touch
+		unsubscribe waitaof xinfo xpending xread xrevrange zcount zdiff zinter zintercard zlexcount zmscore zrandmember
+		zrangebylex zrangebyscore zrank zrevrange zrevrangebylex zrevrangebyscore zrevrank zscan zunion`)
 	onlyAddsKeys = strings.Fields(`append decr decrby hincrby hmset hset incr incrby lpush mset pfadd psetex rpush sadd set
 		setbit setex setnx xadd zadd zincrby`)
 )
@@ -38,19 +44,19 @@ func Baseline(start *topology.Snapshot, id topology.NodeID, now topology.Vitals)
 // Add counts what one node has done since the start.
 func (a *Activity) Add(start *topology.Snapshot, id topology.NodeID, now topology.Facts, isDestination bool) {
 	before := Baseline(start, id, now.Vitals)
-	a.Lapsed += max(now.Expiry.Expired-before.Expiry.Expired, 0) + before.Expiry.Pending + now.Expiry.Pending
+	a.Lapsed += max(now.Expired-before.Expired, 0)
 	if !isDestination {
 		a.Lapsed += max(now.Memory.Evicted-before.Memory.Evicted, 0)
 	}
-	a.Wrote = a.Wrote || now.Calls == nil
 	// Counters that went down were reset, and hide whatever ran before that.
-	if now.Calls == nil || now.Calls["info"].Ran < before.Calls["info"].Ran {
+	if now.Calls["info"].Ran < before.Calls["info"].Ran {
 		a.Wrote, a.Removed = true, true
 	}
+	a.Wrote = a.Wrote || now.Calls == nil // without counters nothing is proved, and nothing excused
 	for name, count := range now.Calls {
 		command, _, _ := strings.Cut(name, "|")
 		switch {
-		case count.Ran == before.Calls[name].Ran:
+		case count.Ran == before.Calls[name].Ran, count.Ran == 0:
 		case strings.Contains(name, "flush") && command != "script" && command != "function" && isDestination:
 			a.Flushed = true
 		case slices.Contains(leavesKeys, command):
@@ -64,5 +70,5 @@ func (a *Activity) Add(start *topology.Snapshot, id topology.NodeID, now topolog
 
 // Explains reports whether that many keys can have gone without being lost.
 func (a Activity) Explains(missing int64) bool {
-	return missing == 0 || (!a.Flushed && (a.Removed || missing <= a.Lapsed || (a.Wrote && a.Lapsed > 0)))
+	return missing == 0 || (!a.Flushed && (a.Removed || missing <= a.Lapsed))
 }

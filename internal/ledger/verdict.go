@@ -85,6 +85,7 @@ func (l *Ledger) Losses(snap *topology.Snapshot, primaryOf PrimaryOf) []Loss {
 	named := SlotsOf(found.list())
 	for _, sh := range l.shards {
 		for s := range sh.doubt.Minus(named).Each() {
+			// An owner that does not answer counts as having none, which errs towards an alarm.
 			if held, _ := keysOf(snap, s); held < sh.first.SlotKeys[s] {
 				found.add(Reverted, sh.first, s, sh.first.SlotKeys[s]-held)
 			}
@@ -101,7 +102,8 @@ func (e *entry) mayHaveLeft(s slot.Slot, from *topology.Node) bool {
 }
 
 // keysOf counts a slot's keys on its owner, and on every primary while it is open or has no owner.
-// The count is not known while a node that may have some does not answer.
+// The count is not known while the owner does not answer. That is then the source, so the run
+// has not finished, and fails for that.
 func keysOf(snap *topology.Snapshot, s slot.Slot) (keys int64, known bool) {
 	owner := snap.OwnerOf(s)
 	settled := owner != nil && owner.Live() && owner.Migrating[s] == ""

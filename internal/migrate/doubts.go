@@ -118,7 +118,7 @@ func (c *courier) removeStale(db topology.DB, key node.Key, stale node.Value) er
 		return []node.Key{key}, c.rescue.Save(c.to, db, []rescue.Key{{Name: key.Name, Value: values[0]}})
 	})
 	if errors.Is(err, node.ErrChanged) {
-		return nil
+		return nil // a client has just written it, so it is live
 	}
 	return err
 }

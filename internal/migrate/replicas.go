@@ -103,7 +103,8 @@ func (l *lane) paceBySourceReplicas(ctx context.Context) error {
 	return nil
 }
 
-// hasGivenUpOn reports whether the source counts a silent replica as failed.
+// hasGivenUpOn reports whether the source counts a silent replica as failed. So does an error,
+// since a yes only ends the round.
 func (l *lane) hasGivenUpOn(ctx context.Context, replica *topology.Node) bool {
 	status, err := l.status(ctx, l.from)
 	return err != nil || !status.View.Knows(replica.ID) || status.View.Member(replica.ID).Failing()

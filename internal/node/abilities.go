@@ -73,7 +73,8 @@ func (c *Conn) User(ctx context.Context, name string) (User, error) {
 	return user, reply.Err()
 }
 
-// LacksUser is for a user who may not read others, but may ask what they are allowed.
+// LacksUser is for a user who may not read others, but may ask what they are allowed. Any
+// other error is no evidence, and no key depends on the answer.
 func (c *Conn) LacksUser(ctx context.Context, name string) bool {
 	return replyIs(c.do(ctx, "ACL", "DRYRUN", name, "PING").Err(), "ERR User '")
 }

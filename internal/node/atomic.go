@@ -70,7 +70,10 @@ func readJob(d topology.Dialect, f map[string]any) topology.Job {
 		To:      topology.NodeID(either("dest", "target_node")),
 		Message: either("last_error", "message"),
 	}
-	job.Slots, _ = slot.ParseSet(strings.Join(strings.Fields(either("slots", "slot_ranges")), ","))
+	var err error
+	if job.Slots, err = slot.ParseSet(strings.Join(strings.Fields(either("slots", "slot_ranges")), ",")); err != nil {
+		job.Slots = slot.All() // so that it is in the way of every plan, rather than of none
+	}
 	redisImport := d == topology.RedisAtomic && str(f["operation"]) == "import"
 	switch state := str(f["state"]); {
 	case state == "completed", state == "success":

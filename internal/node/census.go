@@ -8,7 +8,8 @@ import (
 	"github.com/ctl/ctl/internal/topology"
 )
 
-// Census counts a primary's keys by slot, and those that no slot's count explains.
+// Census counts a primary's keys by slot, and those that no slot's count explains. Where that is
+// denied there are no counts, so whatever moves keys first requires CheckKeys.
 func (c *Conn) Census(ctx context.Context, n *topology.Node) error {
 	n.SlotKeys = map[slot.Slot]int64{}
 	if n.Keys.Total() == 0 && n.Allowed(topology.CheckVitals) {
@@ -29,6 +30,19 @@ func (c *Conn) Census(ctx context.Context, n *topology.Node) error {
 		n.Hidden += max(hidden, 0)
 	}
 	return nil
+}
+
+// CensusOfReplica finds out whose keys a replica holds, if it has no link to vouch for them.
+func (c *Conn) CensusOfReplica(ctx context.Context, n *topology.Node) error {
+	slots := n.View.SlotsOf(n.Primary)
+	if n.Replication.LinkUp || n.Keys.Total() == 0 || slots.Empty() {
+		return nil
+	}
+	counts, err := c.CountEverywhere(ctx, n.Keys.DBs(), slots)
+	if n.OtherShardsKeys = len(counts) == 0; isReply(err) { // keys that cannot be counted are not trusted
+		return nil
+	}
+	return err
 }
 
 // censusOfDB asks about the node's own and open slots, in one transaction with DBSIZE so that
@@ -70,7 +84,7 @@ func (c *Conn) countGently(ctx context.Context) (counts map[slot.Slot]int64, hid
 		}
 	}
 	_, changes, err := look()
-	if changes < changesBefore { // a save has reset the counter
+	if changes < changesBefore { // a save has reset the counter; the next snapshot counts again
 		return counts, 0, err
 	}
 	return counts, keys - (changes - changesBefore), err

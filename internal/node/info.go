@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -72,7 +73,7 @@ func (in info) vitals() topology.Vitals {
 			SaveFailed: in["rdb_last_bgsave_status"] == "err", AppendFailed: in["aof_enabled"] == "1" && in["aof_last_write_status"] == "err",
 			LoadedKeys: in.intOr("rdb_last_load_keys_loaded", -1),
 		},
-		Expiry:       topology.Expiry{Expired: in.int("expired_keys") + in.int("expired_subkeys") + in.int("expired_fields")},
+		Expired:      in.int("expired_keys") + in.int("expired_subkeys") + in.int("expired_fields"),
 		Modules:      map[string]int64{},
 		LibraryCount: in.intOr("number_of_libraries", -1),
 		Rejected:     in.int("unexpected_error_replies"),
@@ -84,7 +85,6 @@ func (in info) vitals() topology.Vitals {
 		if number, ok := strings.CutPrefix(name, "db"); ok {
 			if db, err := strconv.Atoi(number); err == nil && in.part(name, "keys") > 0 {
 				v.Keys[topology.DB(db)] = in.part(name, "keys")
-				v.Expiry.Pending += in.part(name, "expires") + in.part(name, "subexpiry") + in.part(name, "keys_with_volatile_items")
 			}
 		}
 		// Valkey 9.1 lists its built-in script engine as a module.
@@ -156,7 +156,11 @@ func (c *Conn) Vitals(ctx context.Context) (topology.Vitals, error) {
 // MigrateCalls counts the MIGRATE commands that the node has run, for any client.
 func (c *Conn) MigrateCalls(ctx context.Context) (int64, error) {
 	reply := c.do(ctx, "INFO", "commandstats")
-	return parseInfo(reply).part("cmdstat_migrate", "calls"), reply.Err()
+	calls := parseInfo(reply).calls()
+	if reply.Err() == nil && calls == nil {
+		return 0, c.blame(errors.New("INFO has no counts of commands"))
+	}
+	return calls["migrate"].Ran, reply.Err()
 }
 
 // Client is one connection that a server lists.

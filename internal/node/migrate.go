@@ -81,6 +81,7 @@ func (c *Conn) Migrate(ctx context.Context, t Transfer, batches ...Batch) ([]Out
 		if outcomes[i].Err, replies = c.blame(replies[0].Err()), replies[1:]; !noted(b) {
 			continue
 		}
+		// A refused EVAL leaves Kept nil, which every reader takes for "not known".
 		if kept := fields(replies[0].Val()); len(kept) > 0 {
 			outcomes[i].Kept = map[string]Value{}
 			for name, payload := range kept {

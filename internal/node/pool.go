@@ -72,7 +72,7 @@ func (p *Pool) conn(key connKey, hostname string) *Conn {
 		c = newConn(p, key, hostname)
 		p.conns[key] = c
 		if p.IsClosed() {
-			_ = c.client.Close()
+			_ = c.client.Close() // it has sent nothing
 		}
 	}
 	return c

@@ -40,7 +40,7 @@ func (c *Conn) TakeSlots(ctx context.Context, slots []slot.Slot) error {
 	if err != nil {
 		return err
 	}
-	return c.firstError(replies[1:])
+	return c.firstError(replies[1:]) // the write is there only to wait; a node that has stepped down refuses the steps
 }
 
 // ClaimImported makes the node the owner of slots that it imports, with the highest epoch, and

@@ -88,7 +88,7 @@ var ErrChanged = errors.New("a key changed while it was being read")
 // them in between. In a cluster the keys must share a slot.
 func (c *Conn) DeleteIf(ctx context.Context, access Access, keys []Key, choose func([]Value) ([]Key, error)) error {
 	socket := c.client.Conn()
-	defer func() { _ = socket.Close() }()
+	defer func() { _ = socket.Close() }() // every reply has been read by then
 	run := func(commands ...command) error {
 		ctx, cancel := withDeadline(ctx)
 		defer cancel()

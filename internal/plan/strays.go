@@ -60,7 +60,9 @@ func (r *repairer) isDoubtful(s slot.Slot, holder *topology.Node) bool {
 // mayBeOldCopies is false if the holder's own history shows that the keys came with a move.
 func (r *repairer) mayBeOldCopies(holder *topology.Node, s slot.Slot, owner topology.NodeID) bool {
 	neverMarked := holder.Server.AtLeast(7, 0) && holder.Calls["cluster|setslot"].Ran == 0
-	if holder.Calls.Arrivals() == 0 || neverMarked {
+	// A promoted replica has whatever its primary had when it last synced, but not the marks.
+	inherited := holder.Replication.PreviousEnd > 0 && holder.Disk.LoadedKeys != 0 && holder.Importing[s] == ""
+	if holder.Calls.Arrivals() == 0 || neverMarked || inherited {
 		return true
 	}
 	// At startup, older Redis marks the slots of any such keys as importing from their owner.

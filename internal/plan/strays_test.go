@@ -29,6 +29,9 @@ func TestStraysThatMayBeStaleAreNotGuessedAbout(t *testing.T) {
 		{name: "inherited by a replica that never imported", arrange: func(holder, _ node) {
 			holder.Importing, holder.Calls = nil, topology.Calls{"restore-asking": {Ran: 900}}
 		}},
+		{name: "inherited through a full sync by a former target", arrange: func(holder, _ node) {
+			holder.Importing, holder.Calls, holder.Replication.PreviousEnd = nil, moved, 900
+		}},
 		{name: "with no owner", arrange: func(_, owner node) { owner.Slots = slot.Span(101, 199) }},
 		{name: "where the owner sends clients", want: "finish b>a 100", arrange: func(holder, owner node) {
 			owner.Migrating = map[slot.Slot]topology.NodeID{100: holder.ID}

@@ -22,6 +22,9 @@ type Facts struct {
 	SlotKeys       map[slot.Slot]int64 // keys in each slot that has any, owned or not
 	Hidden         int64               // keys in slots that the node does not own and does not reveal
 
+	// OtherShardsKeys is true of a replica that has been given another primary, and has none of its keys yet.
+	OtherShardsKeys bool
+
 	Denied []Check
 }
 

@@ -16,7 +16,7 @@ type Vitals struct {
 	Memory      Memory
 	Replication Replication
 	Disk        Disk
-	Expiry      Expiry
+	Expired     int64            // keys and hash fields, since the server started
 	Modules     map[string]int64 // name to version
 	// LibraryCount is known even to a user who may not list function libraries. It is -1 if the server does not say.
 	LibraryCount int64
@@ -29,12 +29,6 @@ type Disk struct {
 	SaveFailed, AppendFailed bool
 	// LoadedKeys is the keys in the last snapshot that it read, or -1 if the server does not say.
 	LoadedKeys int64
-}
-
-// Expiry counts keys, and hash fields, that go by themselves.
-type Expiry struct {
-	Pending int64 // keys that have an expiry, or a field with one
-	Expired int64 // since the server started
 }
 
 // Flavor is the product that a node runs.

@@ -25,7 +25,7 @@ func (n *Node) RefusesWrites() *Refusal {
 }
 
 // HasTrustedCopy reports whether n is a live replica that holds data which it got from its primary
-// while it ran, rather than nothing, or an old snapshot.
+// while it ran, rather than nothing, an old snapshot, or another shard's keys.
 func (n *Node) HasTrustedCopy() bool {
-	return n.Live() && n.IsReplica() && n.Keys.Total() > 0 && !n.Replication.NeverLinked
+	return n.Live() && n.IsReplica() && n.Keys.Total() > 0 && !n.Replication.NeverLinked && !n.OtherShardsKeys
 }
