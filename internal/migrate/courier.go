@@ -27,7 +27,9 @@ type courier struct {
 	marks    *marker
 	// The sizes of a window in keys, and of a round trip of MIGRATEs in cost.
 	windows, trips pace.Pacer
-	unwatched      int64 // bytes sent since the target was last read
+	unwatched      int64       // bytes sent since the target was last read
+	justSent       []slot.Slot // sent since the target's offset was last read
+	offsetRead     time.Time
 }
 
 func newCourier(l *lane, access node.Access) *courier {
@@ -81,7 +83,7 @@ func (c *courier) send(ctx context.Context, parcels []parcel, deliver func(trip)
 	for parcels = slices.Clone(parcels); len(parcels) > 0; {
 		// Another lane's trouble may be urgent, and the next round picks these slots up again.
 		if cause := context.Cause(ctx); isPassing(cause) {
-			return cause
+			return cmp.Or(c.noteStored(), cause)
 		}
 		var t trip
 		t, parcels = c.nextTrip(parcels)
@@ -90,7 +92,7 @@ func (c *courier) send(ctx context.Context, parcels []parcel, deliver func(trip)
 			return err
 		}
 	}
-	return nil
+	return c.noteStored()
 }
 
 // awaitWrites returns once the source accepts a write. A primary that is handing over to its replica

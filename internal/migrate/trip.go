@@ -78,16 +78,24 @@ func (c *courier) migrate(t trip) error {
 	if err := c.settle(t, outcomes); err != nil {
 		return err
 	}
-	if err := c.noteStored(slot.Of(sent...)); err != nil || rest == 0 {
-		return err
+	// Reading the offset after every small trip would add a tenth to the move.
+	const betweenOffsets = 5 * time.Millisecond
+	if c.justSent = append(c.justSent, sent...); time.Since(c.offsetRead) >= betweenOffsets || rest > 0 {
+		if err := c.noteStored(); err != nil || rest == 0 {
+			return err
+		}
+		return wait.Sleep(c.steady, rest)
 	}
-	return wait.Sleep(c.steady, rest)
+	return nil
 }
 
 // noteStored reads the target's offset, by which a successor can be shown to have the keys just
 // sent, and waits if a replica has dropped out.
-func (c *courier) noteStored(slots slot.Set) error {
-	now := c.target.Vitals
+func (c *courier) noteStored() error {
+	slots, now := slot.Of(c.justSent...), c.target.Vitals
+	if c.justSent, c.offsetRead = nil, time.Now(); slots.Empty() {
+		return nil
+	}
 	if now.Replication.Backlog {
 		var err error
 		if now.Replication, err = c.dst.Stream(c.steady); err != nil {

@@ -25,7 +25,7 @@ func (c *Conn) CopyRDB(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return c.blame(err)
 	}
-	defer func() { _ = socket.Close() }()
+	defer func() { _ = socket.Close() }() // by then the copy has its own result
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 
 	s := &stream{socket, bufio.NewReaderSize(patientReader{socket}, 256<<10)}

@@ -81,7 +81,7 @@ func (c *Conn) secure(ctx context.Context, socket net.Conn) (net.Conn, error) {
 	}
 	secured := tls.Client(socket, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
-		_ = socket.Close()
+		_ = socket.Close() // the handshake's error says more
 		return nil, err
 	}
 	return secured, nil
