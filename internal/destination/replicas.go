@@ -56,7 +56,7 @@ func (w Watcher) Await(ctx context.Context, primary, replica *topology.Node, upT
 			final = w.requireSameShard(ctx, primary, replica, upTo)
 		}
 		if why == "" || final != nil {
-			return nil
+			return nil //nolint:nilerr // it ends the wait, and final is returned below
 		}
 		w.Waiting(fmt.Sprintf("replica %s %s", replica, why))
 		return &ReplicaError{replica, fmt.Sprintf("%s, after %s of waiting", why, limit)}

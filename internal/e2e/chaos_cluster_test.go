@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ctl/ctl/internal/slot"
@@ -107,8 +109,9 @@ func (c *chaos) restoreRoles() (split bool) {
 				return true
 			}
 			for _, pair := range [][2]*testbed.Server{{s, partner}, {partner, s}} {
-				if pair[0].Slots().Empty() {
-					pair[0].Try("CLUSTER", "REPLICATE", pair[1].ID())
+				if pair[0].Slots().Empty() && strings.Contains(fmt.Sprint(pair[0].Try("CLUSTER", "REPLICATE", pair[1].ID()).Err()), "must be empty") {
+					split = true // it has lost its slots again, but keeps the keys of those that were open
+					return true
 				}
 			}
 			own, partners := s.Slots(), partner.Slots()

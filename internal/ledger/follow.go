@@ -45,6 +45,8 @@ func (e *entry) follow(s slot.Slot, now *Position, to, from *topology.Node, expo
 	switch {
 	case last == nil:
 		return
+	case now.Continues(*last) && !e.atomic && !e.handedOver && !owned && to.Importing[s] != "" && to.SlotKeys[s] == 0:
+		e.stored, e.sentTo = nil, nil // a MIGRATE got no answer, and had sent nothing
 	case now.Continues(*last):
 		if owned || !e.atomic { // until then a job may still be running
 			e.store(now, to.Vitals)

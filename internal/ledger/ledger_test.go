@@ -85,3 +85,26 @@ func TestVerdicts(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnansweredBatchThatSentNothingIsNoLoss(t *testing.T) {
+	slots := slot.Of(1)
+	cluster := func(importing bool) *topology.Snapshot {
+		return property.Shards(func(n []*topology.Node) {
+			n[0].SlotKeys, n[1].Replication.IsPrimary = map[slot.Slot]int64{1: 20}, true
+			if n[0].Replication.IsPrimary = true; importing {
+				n[1].Importing = map[slot.Slot]topology.NodeID{1: n[0].ID}
+			}
+		})
+	}
+	start := cluster(false)
+	from, to := start.Node(property.ID(0)), start.Node(property.ID(1))
+	l := New(start, []*topology.Node{from, to})
+	l.Open(Opening{From: from.ID, To: to.ID, Slots: slots, Keys: from.SlotKeys})
+	l.Sending(slots, to.ID, to.Vitals)
+	for _, snap := range []*topology.Snapshot{cluster(true), cluster(false)} {
+		l.Follow(snap, snap.Node)
+	}
+	if doubt := l.InDoubt(); !doubt.Empty() {
+		t.Errorf("%s is in doubt", doubt.Phrase())
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/text"
 	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/wait"
 )
 
 // record enters slots in the ledger before they move. onSource is what the source holds in them.
@@ -34,10 +35,18 @@ func (l *lane) confirmArrival(slots slot.Set) error {
 	if err := l.awaitTargetReplicas(l.steady, slots); err != nil {
 		return fmt.Errorf("handing over %s: %w", slots.Phrase(), err)
 	}
-	for _, n := range append([]*topology.Node{l.to}, l.neededReplicas(l.snap, l.to)...) {
-		counts, err := l.Cluster.To(n).CountEverywhere(l.steady, l.databases(), slots)
-		if err != nil {
-			return err
+	type count struct {
+		keys map[slot.Slot]int64
+		err  error
+	}
+	shard := append([]*topology.Node{l.to}, l.neededReplicas(l.snap, l.to)...)
+	for i, c := range wait.All(shard, func(n *topology.Node) count {
+		keys, err := l.Cluster.To(n).CountEverywhere(l.steady, l.databases(), slots)
+		return count{keys, err}
+	}) {
+		n, counts := shard[i], c.keys
+		if c.err != nil {
+			return c.err
 		}
 		if n == l.to {
 			l.ledger.Counted(slots.Minus(l.baseline(l.to)), counts)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/guard"
 	"github.com/ctl/ctl/internal/node"
@@ -29,7 +31,7 @@ type courier struct {
 	windows, trips pace.Pacer
 	unwatched      int64       // bytes sent since the target was last read
 	justSent       []slot.Slot // sent since the target's offset was last read
-	offsetRead     time.Time
+	offsetReads    *rate.Limiter
 }
 
 func newCourier(l *lane, access node.Access) *courier {
@@ -44,6 +46,9 @@ func newCourier(l *lane, access node.Access) *courier {
 	const windowTime, tripsPerWindow = 300 * time.Millisecond, 100
 	c.windows = pace.Pacer{Target: max(windowTime, tripsPerWindow*c.delay), Floor: 256, Ceiling: 24 << 10}
 	c.trips = pace.Pacer{Target: l.MaxStall, Delay: c.delay, Floor: 16 * costPerKey, Ceiling: 1 << 20}
+	// At full speed, reading the target's offset after every trip would add a tenth to the move.
+	const offsetsPerSecond = 200
+	c.offsetReads = rate.NewLimiter(offsetsPerSecond, offsetsPerSecond/2)
 	return c
 }
 

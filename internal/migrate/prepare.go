@@ -88,7 +88,7 @@ func (m Mover) PrepareJoining(ctx context.Context, before *topology.Snapshot, n 
 
 // Same reports whether two plans make the same moves, with the same engines.
 func (p *Prepared) Same(o *Prepared) bool {
-	return p.Plan.Same(o.Plan) && slices.EqualFunc(p.Routes, o.Routes, func(a, b Route) bool { return a.Engine == b.Engine && a.Move.Same(b.Move) })
+	return p.Plan.Same(o.Plan) && slices.EqualFunc(p.Routes, o.Routes, func(a, b Route) bool { return a.Engine == b.Engine && a.Same(b.Move) })
 }
 
 func asRefusal(err error) error {

@@ -78,9 +78,7 @@ func (c *courier) migrate(t trip) error {
 	if err := c.settle(t, outcomes); err != nil {
 		return err
 	}
-	// Reading the offset after every small trip would add a tenth to the move.
-	const betweenOffsets = 5 * time.Millisecond
-	if c.justSent = append(c.justSent, sent...); time.Since(c.offsetRead) >= betweenOffsets || rest > 0 {
+	if c.justSent = append(c.justSent, sent...); c.offsetReads.Allow() || rest > 0 {
 		if err := c.noteStored(); err != nil || rest == 0 {
 			return err
 		}
@@ -93,7 +91,7 @@ func (c *courier) migrate(t trip) error {
 // sent, and waits if a replica has dropped out.
 func (c *courier) noteStored() error {
 	slots, now := slot.Of(c.justSent...), c.target.Vitals
-	if c.justSent, c.offsetRead = nil, time.Now(); slots.Empty() {
+	if c.justSent = nil; slots.Empty() {
 		return nil
 	}
 	if now.Replication.Backlog {
