@@ -52,6 +52,15 @@ func (f Fixer) Propose(ctx context.Context, earlier Round) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
+	if errs := findings.Where(health.Finding.IsError); len(errs) == 1 && errs[0].Code == health.ClusterDown {
+		// A node that has just started serves within seconds by itself.
+		if err = f.Settle(ctx); err == nil {
+			snap, findings, err = f.Mover.Cluster.Diagnose(ctx, f.Mover.Depth())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	if len(snap.Nodes) == 1 && len(snap.Owners()) == 0 && snap.Nodes[0].Keys.Total() == 0 {
 		return nil, failure.Refused.Errorf("%s is in no cluster", snap.Nodes[0]).Next("give a member's address, or use ctl create or ctl add-node")
 	}

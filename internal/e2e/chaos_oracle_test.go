@@ -13,7 +13,9 @@ import (
 // judgeStrictly is for faults that lose nothing by themselves: ctl rides them out unless it is
 // killed, a rerun finishes the move, and every acknowledged write stands.
 func (r *chaosRun) judgeStrictly(first outcome, writer *testbed.Writer) {
-	if r.killAt == 0 {
+	// A target can die between a batch and the reading of its offset, and ctl then cannot tell.
+	unproven := r.onTarget && !r.victim.Running() && first.code == 1 && strings.Contains(first.stderr, "cannot be shown to have")
+	if r.killAt == 0 && !unproven {
 		first.exits(0)
 	}
 	equal(r.t, "a shard has split", r.restoreRoles(), false)
@@ -76,7 +78,7 @@ func (r *chaosRun) wantNone(what string, slots slot.Set) {
 // repair keeps stray keys when fix cannot tell, since they may be the only copies.
 func (r *chaosRun) repair() {
 	o := ctl(r.t, r.fix()...)
-	if o.code == 4 && strings.Contains(o.stdout+o.stderr, "--stray-keys") {
+	if o.code != 0 && strings.Contains(o.stdout+o.stderr, "--stray-keys") {
 		o = ctl(r.t, r.fix("--stray-keys", "keep")...)
 	}
 	o.exits(0)

@@ -16,7 +16,8 @@ type PrimaryOf func(first topology.NodeID) *topology.Node
 func (l *Ledger) Follow(snap *topology.Snapshot, primaryOf PrimaryOf) {
 	primaryOf = remembered(primaryOf)
 	positions, exposed := map[topology.NodeID]*Position{}, map[topology.NodeID]slot.Set{}
-	handedOver := l.where(func(e *entry) bool { return e.handedOver })
+	// A job can have run after its source went back in time. A classic move checks the source last.
+	handedOver := l.where(func(e *entry) bool { return e.handedOver && !e.atomic })
 	for _, sh := range l.shards {
 		n := primaryOf(sh.first.ID)
 		if n == nil {
