@@ -2,6 +2,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/node"
 	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/slot"
 	"github.com/ctl/ctl/internal/topology"
 	"github.com/ctl/ctl/internal/wait"
 )
@@ -73,7 +75,9 @@ func (a Admin) runTogether(ctx context.Context, snap *topology.Snapshot, steps [
 	}
 	switch action {
 	case plan.Join, plan.Assert:
-		return a.Agree(ctx, topology.Everyone, nil)
+		agreement := topology.Everyone
+		agreement.Ignore = snap.Open() // a Redis node ignores gossip about a slot that it imports
+		return a.Agree(ctx, agreement, nil)
 	case plan.Replicate:
 		return a.AwaitSync(ctx, ids...)
 	case plan.Takeover:
@@ -117,7 +121,7 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 		}
 		return conn.Takeover(ctx)
 	case plan.Assert:
-		return conn.BumpEpoch(ctx)
+		return cmp.Or(conn.BumpEpoch(ctx), a.breakTies(ctx, snap, n, step.Slots))
 	case plan.CancelJobs:
 		return a.cancelJobsOn(ctx, n, step)
 	}
@@ -129,4 +133,19 @@ func (a Admin) copyLibraries(ctx context.Context, to *node.Conn, from *topology.
 		return errors.New("the node to copy function libraries from no longer answers")
 	}
 	return to.CopyLibrariesFrom(ctx, a.Cluster.To(from))
+}
+
+// breakTies is for nodes that credit the slots to a third node with the owner's own epoch. An owner
+// that has the highest epoch cannot raise it, so they forget their belief and take its next claim.
+func (a Admin) breakTies(ctx context.Context, snap *topology.Snapshot, owner *topology.Node, slots slot.Set) error {
+	for _, observer := range snap.Live() {
+		for _, m := range observer.View.Members {
+			if m.ID != owner.ID && m.ID != observer.ID && m.Epoch == owner.Epoch {
+				if err := a.Cluster.To(observer).DelSlots(ctx, m.Slots.Intersect(slots).Intersect(owner.Slots)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }
