@@ -16,7 +16,7 @@ build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ctl ./cmd/ctl
 
 demo: build
-	@$(WITH_SERVER) go run ./internal/demo bin/ctl
+	@$(WITH_SERVER) go run ./internal/dev/demo bin/ctl
 
 # The tests mostly wait for servers, so more run at once than there are cores.
 test:
@@ -27,7 +27,7 @@ SOAK_RUNS ?= 250
 SOAK_PARALLEL ?= 12
 SOAK_SEED ?= 1000
 soak:
-	@$(WITH_SERVERS) go test -count=1 -parallel $(SOAK_PARALLEL) -timeout 3h -v -run '^TestChaos$$' ./internal/e2e -chaos.runs $(SOAK_RUNS) -chaos.seed $(SOAK_SEED)
+	@$(WITH_SERVERS) go test -count=1 -parallel $(SOAK_PARALLEL) -timeout 3h -v -run '^TestChaos$$' ./internal/dev/e2e -chaos.runs $(SOAK_RUNS) -chaos.seed $(SOAK_SEED)
 
 FUZZ_TIME ?= 20s
 fuzz:
@@ -35,13 +35,13 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) "$$package" || exit 1; done
 
 bench: build
-	@go run ./internal/bench -redis-7.4 "$$(.ci/tool redis-7.4)" -redis-8.8 "$$(.ci/tool redis-8.8)" -valkey-9.1 "$$(.ci/tool valkey-9.1)" $(BENCHFLAGS)
+	@go run ./internal/dev/bench -redis-7.4 "$$(.ci/tool redis-7.4)" -redis-8.8 "$$(.ci/tool redis-8.8)" -valkey-9.1 "$$(.ci/tool valkey-9.1)" $(BENCHFLAGS)
 
 lint:
 	"$$(.ci/tool golangci-lint-2.12.2)" run ./...
 
 docs:
-	go run ./internal/gendocs reference docs/reference.md
+	go run ./internal/dev/gendocs reference docs/reference.md
 
 dist:
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' .ci/dist

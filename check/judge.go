@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctl/ctl/internal/health"
-	"github.com/ctl/ctl/internal/placement"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/placement"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Options is how to check.

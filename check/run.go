@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/health"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/wait"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // Run checks a live cluster, until it passes or the wait is over.

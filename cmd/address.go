@@ -3,8 +3,8 @@ package cmd
 import (
 	"strings"
 
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // address takes ADDR off the front of args, which must leave exactly rest of them.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/backup"
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/verb/backup"
 )
 
 func (a *app) backupCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/check"
-	"github.com/ctl/ctl/internal/health"
+	"github.com/ctl/ctl/internal/model/health"
 )
 
 func (a *app) checkCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/discover"
+	"github.com/ctl/ctl/internal/server/discover"
 )
 
 // addCompletions offers node ids wherever a NODE goes.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/server/discover"
 )
 
 func (a *app) changeFlags(command *cobra.Command) {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/server/node"
 )
 
 func (a *app) newPool(o node.Options) *node.Pool {

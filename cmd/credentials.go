@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
 )
 
 type connectionFlags struct {

@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/admin"
-	"github.com/ctl/ctl/internal/delnode"
-	"github.com/ctl/ctl/internal/discover"
 	"github.com/ctl/ctl/internal/migrate"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/admin"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/verb/delnode"
 )
 
 type delNodeFlags struct {

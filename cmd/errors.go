@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/ctl/ctl/internal/admin"
-	"github.com/ctl/ctl/internal/failure"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/server/admin"
 )
 
 func usagef(format string, args ...any) *failure.Error { return failure.Usage.Errorf(format, args...) }

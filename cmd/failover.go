@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failover"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/verb/failover"
 )
 
 func (a *app) failoverCommand() *cobra.Command {

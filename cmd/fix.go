@@ -9,10 +9,10 @@ import (
 
 	"github.com/ctl/ctl/check"
 	"github.com/ctl/ctl/fix"
-	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/migrate"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/rescue"
+	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/ui"
 )
 

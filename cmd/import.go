@@ -7,16 +7,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/health"
-	"github.com/ctl/ctl/internal/importer"
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/transfer"
 )
 
 type importFlags struct {
-	importer.Options
+	transfer.Options
 	from, user, pass string
 	askPass          bool
 }
@@ -66,12 +66,12 @@ func (a *app) importKeys(ctx context.Context, args []string, f importFlags) erro
 		return err
 	}
 	var snap *topology.Snapshot
-	var job *importer.Job
+	var job *transfer.Job
 	prepare := func() (_ bool, err error) {
 		var findings health.Findings
 		if snap, findings, err = cluster.Diagnose(ctx, discover.Full); err == nil {
 			f.ReadOnly = a.simulate
-			job, err = importer.Prepare(ctx, source, cluster.Pool, snap, findings, f.Options)
+			job, err = transfer.Prepare(ctx, source, cluster.Pool, snap, findings, f.Options)
 		}
 		return true, err
 	}

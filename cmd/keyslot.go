@@ -3,8 +3,8 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
 )
 
 func (a *app) keyslotCommand() *cobra.Command {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
 	"github.com/ctl/ctl/internal/migrate"
-	"github.com/ctl/ctl/internal/pace"
-	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/pace"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/server/discover"
 	"github.com/ctl/ctl/internal/ui"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/placement"
+	"github.com/ctl/ctl/internal/model/placement"
+	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/ui"
 )
 

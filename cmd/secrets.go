@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 // passwordFlag matches the flags that take a password, other tools' names for them, and near misses.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/call"
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/verb/call"
 )
 
 func (a *app) setTimeoutCommand() *cobra.Command {

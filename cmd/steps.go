@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ctl/ctl/internal/admin"
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/admin"
+	"github.com/ctl/ctl/internal/server/discover"
 )
 
 func waitFlag(command *cobra.Command, wait *time.Duration) {

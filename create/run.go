@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/ctl/ctl/internal/admin"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/admin"
 )
 
 // Run forms the cluster, and returns when every node serves and every replica is in sync.

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/ctl/ctl/internal/health"
-	"github.com/ctl/ctl/internal/placement"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/placement"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Options is what fix may do beyond safe repairs.

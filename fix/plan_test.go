@@ -3,8 +3,8 @@ package fix
 import (
 	"testing"
 
-	"github.com/ctl/ctl/internal/property"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/dev/property"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 func TestDeadNodesAreGivenUpOnlyWhenAllowed(t *testing.T) {

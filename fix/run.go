@@ -9,14 +9,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/admin"
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/health"
 	"github.com/ctl/ctl/internal/migrate"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/admin"
+	"github.com/ctl/ctl/internal/server/discover"
 )
 
 // Proposal is a round as the operator is asked about it.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Weight is the operator's weight for one node, which is not yet resolved.

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/guard"
-	"github.com/ctl/ctl/internal/health"
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/wait"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // moveAtomic has the servers move the lane's slots, one job after another.

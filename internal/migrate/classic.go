@@ -3,9 +3,9 @@ package migrate
 import (
 	"context"
 
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
 )
 
 // moveClassic takes each window of slots through the steps of the protocol together.

@@ -9,13 +9,13 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/guard"
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/pace"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/usage"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
+	"github.com/ctl/ctl/internal/model/pace"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/server/usage"
 )
 
 // courier carries a lane's keys with MIGRATE, a window of slots at a time. The classic engine and

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/property"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/dev/property"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 func TestATargetInMidFailoverIsNotAnotherTool(t *testing.T) {

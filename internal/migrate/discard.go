@@ -4,13 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/pace"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/rescue"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/usage"
+	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/pace"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/server/usage"
 )
 
 // discard saves and deletes stale copies, which if sent on would bring back keys that clients have

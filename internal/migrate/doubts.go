@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/rescue"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/wait"
+	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // doubt is a batch whose MIGRATE lost its target, and what its keys held then.

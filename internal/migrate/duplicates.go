@@ -1,10 +1,10 @@
 package migrate
 
 import (
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/rescue"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
 )
 
 // resolveDuplicates deals with the keys of a batch that another node has too. The copy that

@@ -3,8 +3,8 @@ package migrate
 import (
 	"sync"
 
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
 )
 
 // engineChoice is which slots move atomically. It goes by slots, because failovers change the nodes.

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ctl/ctl/internal/destination"
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/node"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/server/destination"
+	"github.com/ctl/ctl/internal/server/node"
 )
 
 var errOtherTool = errors.New("another tool is moving slots")

@@ -3,9 +3,9 @@ package migrate
 import (
 	"time"
 
-	"github.com/ctl/ctl/internal/rescue"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Progress is how far a run has come. The totals of keys and bytes are estimates.

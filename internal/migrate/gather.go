@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
 )
 
 // gather takes one gathering at a time, since two nodes that send each other keys block each other.

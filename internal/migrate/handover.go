@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/wait"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // handOver tells the target first. Told first, the source would redirect clients to a target that

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/pace"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/wait"
+	"github.com/ctl/ctl/internal/model/pace"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // marker sends SETSLOT steps, and learns how many fit in a round trip.

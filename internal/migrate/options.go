@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Engine is a way to move slots.

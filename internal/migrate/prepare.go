@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/guard"
-	"github.com/ctl/ctl/internal/health"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/usage"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/server/usage"
 )
 
 // Planner is a verb's pure plan. Where it has a choice, it leaves the pinned slots where they are.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ctl/ctl/internal/destination"
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/wait"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/destination"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // lostReplicas is the replicas that a run has stopped waiting for. It then only closes what is open.

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/guard"
-	"github.com/ctl/ctl/internal/wait"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // reservation counts the bytes on their way to one target from all its sources.

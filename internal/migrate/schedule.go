@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ctl/ctl/internal/admin"
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/admin"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/property"
-	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/dev/property"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
 )
 
 func TestMain(m *testing.M) { property.Main(m) }

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ctl/ctl/internal/destination"
-	"github.com/ctl/ctl/internal/discover"
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/ledger"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/ledger"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/destination"
+	"github.com/ctl/ctl/internal/server/discover"
 )
 
 // stop tidies up after a run that ended with err, and reads from the cluster where that leaves things.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ctl/ctl/internal/destination"
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/node"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/wait"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/destination"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // What each engine's transfer runs on the target and its replicas, whatever the keys are.

@@ -3,7 +3,7 @@ package migrate
 import (
 	"sync"
 
-	"github.com/ctl/ctl/internal/slot"
+	"github.com/ctl/ctl/internal/model/slot"
 )
 
 // tracker adds up the lanes' progress and passes it on.

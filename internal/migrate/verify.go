@@ -3,11 +3,11 @@ package migrate
 import (
 	"context"
 
-	"github.com/ctl/ctl/internal/guard"
-	"github.com/ctl/ctl/internal/ledger"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/guard"
+	"github.com/ctl/ctl/internal/model/ledger"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // verify adds, to a snapshot with nothing left to do, that all views agree, that the targets'

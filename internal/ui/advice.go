@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ctl/ctl/internal/failure"
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 // SuggestWith sets the address and connection flags that suggested commands carry.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ctl/ctl/internal/plan"
+	"github.com/ctl/ctl/internal/model/plan"
 )
 
 // UseJSON keeps standard output for the one document that Close prints. What would have been

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ctl/ctl/internal/placement"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/placement"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Formation shows the shards of a cluster to be.

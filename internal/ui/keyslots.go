@@ -3,9 +3,9 @@ package ui
 import (
 	"strconv"
 
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // KeySlots shows where keys belong. snap is nil if no cluster was asked.

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/rescue"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 type savedNode struct {

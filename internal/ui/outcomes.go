@@ -1,6 +1,6 @@
 package ui
 
-import "github.com/ctl/ctl/internal/call"
+import "github.com/ctl/ctl/internal/verb/call"
 
 // Outcomes prints each node's answer. Every line names its node, except that redis-cli's form names it only once.
 func (u *UI) Outcomes(outcomes []call.Outcome, redisCLIForm bool) {

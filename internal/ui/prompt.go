@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 var errNoAnswer = errors.New("standard input ended before an answer")

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 // kind says what becomes of text when its reader falls behind.

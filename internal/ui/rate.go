@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 type sample struct {

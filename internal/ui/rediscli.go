@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ctl/ctl/internal/health"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // RedisCLIInfo prints the summary lines of redis-cli --cluster info, for scripts that match them.

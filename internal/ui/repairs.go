@@ -4,10 +4,10 @@ import (
 	"fmt"
 
 	"github.com/ctl/ctl/fix"
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 type repairAction string

@@ -1,6 +1,6 @@
 package ui
 
-import "github.com/ctl/ctl/internal/text"
+import "github.com/ctl/ctl/internal/model/text"
 
 // Hide keeps these passwords out of all that is printed from now on.
 func (u *UI) Hide(secrets ...text.Secret) {

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/text"
-	"github.com/ctl/ctl/internal/topology"
-	"github.com/ctl/ctl/internal/usage"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/usage"
 )
 
 // HeavySlot is a slot with its cost and what is in it.

@@ -3,8 +3,8 @@ package ui
 import (
 	"fmt"
 
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/topology"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Steps lists changes to membership and roles.

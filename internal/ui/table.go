@@ -10,9 +10,9 @@ import (
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
 
-	"github.com/ctl/ctl/internal/plan"
-	"github.com/ctl/ctl/internal/slot"
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 // table has a header in its first row. A header that starts with ">" marks a column of numbers.

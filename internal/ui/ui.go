@@ -13,7 +13,7 @@ import (
 
 	"github.com/mitchellh/go-wordwrap"
 
-	"github.com/ctl/ctl/internal/text"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 // Streams is the process's standard streams.

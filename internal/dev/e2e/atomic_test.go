@@ -1,0 +1,169 @@
+package e2e
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ctl/ctl/internal/dev/testbed"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/slot"
+)
+
+func TestAtomicEngine(t *testing.T) {
+	t.Parallel()
+	if !testbed.DefaultBuild(t).HasAtomic() {
+		x := newTrio(t, testbed.Shape{})
+		ctl(t, x.reshard(x.b, "1", "--engine", "atomic")...).exits(4, "has no atomic migration")
+		ctl(t, x.reshard(x.b, "1")...).exits(0, "Engine: classic")
+		return
+	}
+	parallel(t, "an interrupt cancels the job", testInterruptCancelsJob)
+	parallel(t, "a rerun waits for the job", testRerunWaitsForJob)
+	parallel(t, "fix ends a stuck job", testFixEndsStuckJob)
+	parallel(t, "slots that left atomically come back classically", testClassicReturn)
+	parallel(t, "copies left by an earlier job stay deleted", testCopiesLeftByAnEarlierJob)
+	parallel(t, "auto falls back", testAutoFallsBack)
+	parallel(t, "a job that fails late is tried again", testLateFailureIsRetried)
+	parallel(t, "scattered slots move", testScatteredSlots)
+}
+
+func testScatteredSlots(t *testing.T) {
+	x := newTrio(t, withReplicas())
+	scattered := x.c.Slots().Head(80).Filter(func(s slot.Slot) bool { return s%2 == 0 })
+	data := x.Fill(scattered, 5)
+	ctl(t, x.reshard(x.b, scattered.String(), "--engine", "atomic")...).exits(0)
+	equal(t, "the slots that arrived", x.b.Slots().Intersect(scattered).String(), scattered.String())
+	x.RequireIntact(data...)
+}
+
+func testLateFailureIsRetried(t *testing.T) {
+	const nodeTimeout, pastPatience = 3 * time.Second, 17 * time.Second
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{NodeTimeout: nodeTimeout}})
+	data := slowJobs(x, 200*time.Millisecond)
+	once(1, jobHasRun(pastPatience), func() {
+		x.a.Do("CONFIG", "SET", "rdb-key-save-delay", 0)
+		x.b.Do("FLUSHALL") // both servers fail an import on it
+	}).run(t, x.reshard(x.b, "0-19", "--engine", "atomic")...).exits(0)
+	equal(t, "the owner", x.OwnerOf(0), x.b)
+	x.RequireIntact(data...)
+}
+
+// slowJobs gives a slots whose migration takes as long as delay for each of their 400 keys.
+func slowJobs(x trio, delay time.Duration) []testbed.Strings {
+	x.a.Do("CONFIG", "SET", "rdb-key-save-delay", delay.Microseconds())
+	return x.Fill(slotsOfA.Head(20), 20)
+}
+
+func pollsJob(r request) bool {
+	return r.is("CLUSTER MIGRATION STATUS") || r.is("CLUSTER GETSLOTMIGRATIONS")
+}
+
+func whileJobRuns() func(request) bool { return jobHasRun(300 * time.Millisecond) }
+
+// jobHasRun matches a look at a job that started at least that long ago.
+func jobHasRun(long time.Duration) func(request) bool {
+	var started time.Time
+	return func(r request) bool {
+		if r.startsJob() {
+			started = time.Now()
+		}
+		return pollsJob(r) && !started.IsZero() && time.Since(started) > long
+	}
+}
+
+func testInterruptCancelsJob(t *testing.T) {
+	x := newTrio(t, testbed.Shape{})
+	data := slowJobs(x, 200*time.Millisecond)
+	var w *wire
+	w = once(1, whileJobRuns(), func() { w.signals <- syscall.SIGINT })
+	w.run(t, x.reshard(x.b, "0-19")...).exits(130, "open: none", "left: 20 slots")
+	equal(t, "jobs left", len(ctl(t, "check", x.Addr(), "--json").exits(0).json().Findings.With(health.RunningMigration)), 0)
+	equal(t, "the owner", x.OwnerOf(0), x.a)
+	x.RequireIntact(data...)
+}
+
+func testRerunWaitsForJob(t *testing.T) {
+	x := newTrio(t, testbed.Shape{})
+	data := slowJobs(x, 25*time.Millisecond)
+	killedAt(1, loseRequest, whileJobRuns()).run(t, x.reshard(x.b, "0-19")...)
+	equal(t, "the job's slots", finding(t, x.Addr(), health.RunningMigration).Slots.String(), "0-19")
+	watching(func(r request) {
+		if r.moves() {
+			t.Errorf("the rerun sent %.60q", r.words)
+		}
+	}).run(t, x.reshard(x.b, "0-19")...).exits(0, "already running")
+	equal(t, "the owner", x.OwnerOf(0), x.b)
+	x.RequireIntact(data...)
+}
+
+func testFixEndsStuckJob(t *testing.T) {
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{NodeTimeout: time.Minute}})
+	data := x.Fill(slotsOfA.Head(20), 20)
+	if x.a.Build.IsValkey { // a job waits for a frozen target
+		target := x.b.ID()
+		x.b.Freeze()
+		x.a.Do("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", 0, 19, "NODE", target)
+		finding(t, x.Addr(), health.StuckMigration)
+		ctl(t, x.fix()...).exits(1, "cancel the atomic migration")
+		x.b.Thaw()
+	} else { // a job retries for as long as its source has an open slot
+		open(x.a, x.c, 100)
+		x.b.Do("CLUSTER", "MIGRATION", "IMPORT", 0, 19)
+		testbed.Until(t, "the job fails", func() bool { return strings.Contains(x.b.Do("CLUSTER", "MIGRATION", "STATUS", "ALL"), "STABLE") })
+		finding(t, x.Addr(), health.StuckMigration)
+		ctl(t, x.fix()...).exits(0, "cancel the atomic migration")
+	}
+	doc := ctl(t, "check", x.Addr(), "--json", "--wait", "30s").exits(0).json()
+	equal(t, "jobs left", len(doc.Findings.With(health.RunningMigration, health.StuckMigration)), 0)
+	equal(t, "the owner", x.OwnerOf(0), x.a)
+	x.RequireIntact(data...)
+}
+
+func testAutoFallsBack(t *testing.T) {
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{Password: "pw", Lines: []string{"requirepass pw"}}})
+	data := x.Fill(slotsOfA.Head(20), 5)
+	engineOf := func(slots string, flags ...string) string {
+		return ctl(t, x.reshard(x.b, slots, append(flags, "-a", "pw", "--json")...)...).exits(0).json().Moves[0].Engine
+	}
+	if x.a.Build.IsValkey {
+		ctl(t, x.reshard(x.b, "0", "-a", "pw", "--engine", "atomic")...).exits(4, "primaryauth")
+		equal(t, "the engine without primaryauth", engineOf("0"), "classic")
+		x.a.Do("CONFIG", "SET", "primaryauth", "wrong")
+		ctl(t, x.reshard(x.b, "1", "-a", "pw")...).exits(0, "going on with the classic engine")
+		x.a.Do("CONFIG", "SET", "primaryauth", "pw")
+	}
+	equal(t, "the engine", engineOf("2"), "atomic")
+	for _, s := range x.Servers {
+		s.Do("ACL", "SETUSER", "limited", "on", ">pw", "~*", "+@all", map[bool]string{true: "-cluster|migrateslots", false: "-cluster|migration"}[s.Build.IsValkey])
+	}
+	ctl(t, x.reshard(x.b, "3", "--user", "limited", "-a", "pw")...).exits(0, "classic")
+	x.RequireIntact(data...)
+}
+
+func testClassicReturn(t *testing.T) {
+	x := newTrio(t, withReplicas())
+	returning, unrelated := x.Fill(slot.Of(5), 50), x.Fill(slot.Of(205), 50)
+	ctl(t, x.reshard(x.b, "0-9")...).exits(0, "Engine: atomic")
+	if !x.a.Build.IsValkey {
+		readOnly(t).run(t, x.reshard(x.a, "5", "--limit-keys", "10", "--simulate")...).exits(4, "a failover of "+x.a.Addr())
+	}
+	failOverMidway := func(to *testbed.Server, slots string) outcome {
+		return once(3, request.moves, func() { x.FailOver(x.ReplicaOf(to)) }).run(t, x.reshard(to, slots, "--engine", "classic", "--pipeline", "10")...)
+	}
+	// Slots that the shard has never migrated atomically are safe.
+	heir := x.ReplicaOf(x.a)
+	failOverMidway(x.a, "205").exits(0)
+	x.Settle()
+	x.RequireIntact(unrelated...)
+
+	ctl(t, x.reshard(heir, "5")...).exits(0, "Engine: atomic")
+	ctl(t, x.reshard(x.b, "5")...).exits(0, "Engine: atomic")
+	o := failOverMidway(heir, "5")
+	if x.Settle(); len(x.Readable(returning[0])) == returning[0].Count {
+		o.exits(0)
+	} else {
+		o.exits(1, "would delete", "fewer than were sent")
+	}
+}

@@ -1,0 +1,55 @@
+package guard
+
+import (
+	"fmt"
+
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// SlowestTransfer is the bytes of memory that MIGRATE moves in a second at its worst, which is
+// for collections of small elements.
+const SlowestTransfer = 32 << 20
+
+// SizeLimit is the largest key that the classic engine moves, and the setting behind that.
+type SizeLimit struct {
+	Bytes   int64
+	setting topology.Setting
+}
+
+// KeyLimit compares memory with limits on the serialised value, which is seldom the larger.
+func KeyLimit(snap *topology.Snapshot, to *topology.Node) SizeLimit {
+	// Both ends answer nobody while a key moves, and must not be taken for dead.
+	limit := SizeLimit{int64((snap.NodeTimeout() / 2).Seconds() * SlowestTransfer), topology.NodeTimeout}
+	const serverDefault = 512 << 20
+	for _, setting := range []topology.Setting{topology.MaxBulkLen, topology.QueryBufferLimit} {
+		if bytes := to.Settings.Int(setting, serverDefault); bytes < limit.Bytes {
+			limit = SizeLimit{bytes, setting}
+		}
+	}
+	return limit
+}
+
+// Oversized is a key that the classic engine cannot move safely.
+type Oversized struct {
+	Slot  slot.Slot
+	Key   string
+	Bytes int64
+	Limit SizeLimit
+}
+
+func (o Oversized) String() string {
+	why := fmt.Sprintf("the target's %s of %s", o.Limit.setting, text.Bytes(o.Limit.Bytes))
+	if o.Limit.setting == topology.NodeTimeout {
+		why = fmt.Sprintf("the %s that can move within half of %s", text.Bytes(o.Limit.Bytes), o.Limit.setting)
+	}
+	return fmt.Sprintf("key %s in slot %d takes %s, more than %s", text.Key(o.Key), o.Slot, text.Bytes(o.Bytes), why)
+}
+
+// OversizedError names the keys, and the setting that would let them move.
+func OversizedError(kind failure.Kind, keys []Oversized) error {
+	return kind.Errorf("%s", text.List(keys)).
+		Next("shrink the key, or raise %s for the move with ctl call ADDR CONFIG SET, then run this again", keys[0].Limit.setting)
+}

@@ -1,0 +1,37 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// Notes is what an operator should know about moves that the guards allow.
+func Notes(snap *topology.Snapshot, moves []plan.Move) (notes []string) {
+	var unlimited, unreplicated []*topology.Node
+	for _, move := range moves {
+		to := snap.Node(move.To)
+		if to.Memory.Max == 0 && !slices.Contains(unlimited, to) {
+			unlimited = append(unlimited, to)
+		}
+		if LowersRedundancy(snap, move) && !slices.Contains(unreplicated, to) {
+			unreplicated = append(unreplicated, to)
+			notes = append(notes, fmt.Sprintf("%s has no replica in sync, though its source has one, so the keys that move there will have a single copy", to))
+		}
+	}
+	if len(unlimited) > 0 && !snap.Offline {
+		notes = append(notes, fmt.Sprintf("there is no maxmemory on %s, so room was judged by the machine's memory, which overstates it in a container or on a shared host", text.List(unlimited)))
+	}
+	return notes
+}
+
+// LowersRedundancy reports whether the move takes keys from a shard with a replica to one without.
+func LowersRedundancy(snap *topology.Snapshot, move plan.Move) bool {
+	replicated := func(id topology.NodeID) bool {
+		return slices.ContainsFunc(snap.LiveReplicasOf(id), func(n *topology.Node) bool { return n.InSync() || snap.Offline })
+	}
+	return replicated(move.From) && !replicated(move.To)
+}

@@ -1,0 +1,128 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+var faultCodes = map[topology.FaultKind]Code{
+	topology.Down: NodeDown, topology.Frozen: NodeFrozen, topology.Loading: NodeLoading,
+	topology.LockedOut: NodeAuth, topology.Replaced: WrongNode,
+}
+
+// HoldsNothing reports whether an absent member is one that no data can depend on: it has no
+// slots and no replica, no slot was moving to it, and it is not a replica that could come back.
+func HoldsNothing(snap *topology.Snapshot, n *topology.Node) bool {
+	if n.Live() || !n.Slots.Empty() || len(snap.ReplicasOf(n.ID)) > 0 {
+		return false
+	}
+	if p := snap.Node(n.Primary); n.IsReplica() && n.Addr.Known() && n.Fault.Kind != topology.Replaced && p != nil && !p.Slots.Empty() {
+		return false
+	}
+	return !snap.IsMoveTarget(n.ID)
+}
+
+func (e *examiner) absentNodes() {
+	for _, n := range e.Where(func(n *topology.Node) bool { return !n.Live() }) {
+		gone := n.Fault.Kind == topology.Down || n.Fault.Kind == topology.Frozen
+		if gone && HoldsNothing(e.Snapshot, n) {
+			e.report(GhostNode, one(n), slot.Set{},
+				fmt.Sprintf("old member %s (%s) holds nothing and %s", n, n.ID.Short(), n.Fault.Detail),
+				"start it again, or forget it: ctl del-node ADDR "+n.ID.Short())
+			continue
+		}
+		message := fmt.Sprintf("primary %s %s", n, n.Fault.Detail)
+		if n.IsReplica() {
+			message = fmt.Sprintf("replica %s of %s %s", n, e.Name(n.Primary), n.Fault.Detail)
+		} else if !n.Slots.Empty() {
+			message += "; it owns " + n.Slots.Phrase()
+		}
+		e.report(faultCodes[n.Fault.Kind], one(n), n.Slots, message, e.adviceForAbsent(n))
+	}
+	if len(e.Handshakes) > 0 {
+		e.report(Handshake, nil, slot.Set{}, "members are still trying to meet "+text.List(e.Handshakes),
+			"wait one node timeout; if it returns, some member remembers a dead node: "+runFix)
+	}
+}
+
+func (e *examiner) adviceForAbsent(n *topology.Node) string {
+	switch {
+	case n.Fault.Kind == topology.Loading:
+		return "wait for it: ctl check ADDR --wait 5m"
+	case n.Fault.Kind == topology.LockedOut:
+		return "give this node the same user, password and certificate authority as the others"
+	case n.IsReplica() || HoldsNothing(e.Snapshot, n):
+		return "start it again, or remove it: ctl del-node ADDR " + n.ID.Short()
+	case slices.ContainsFunc(e.LiveReplicasOf(n.ID), func(r *topology.Node) bool { return r.HasTrustedCopy() || e.Offline }):
+		return "start it again, or wait for its replica's election; if none comes: ctl fix ADDR --force-failover"
+	}
+	return "start it again; if nodes have new addresses, give them all to ctl fix; if its data is gone for good: ctl fix ADDR --accept-data-loss"
+}
+
+func (e *examiner) states() {
+	down := e.Where(func(n *topology.Node) bool { return n.Live() && !n.StateOK && n.Allowed(topology.CheckState) })
+	if len(down) > 0 {
+		e.report(ClusterDown, down, slot.Set{}, "cluster_state is not ok on "+text.List(down)+", so clients get CLUSTERDOWN",
+			"mend the other errors; a node that has just started needs up to 5 s: ctl check ADDR --wait 30s")
+	}
+}
+
+func (e *examiner) unseenPeers() {
+	for _, n := range e.Live() {
+		blind := e.Where(func(o *topology.Node) bool {
+			return o.Live() && o != n && !o.View.Sees(n)
+		})
+		if len(blind) > 0 {
+			e.report(PeerUnseen, append(one(n), blind...), slot.Set{},
+				fmt.Sprintf("%s (cluster bus port %d) is alive, but out of sight of %s", n, n.Bus, text.List(blind)),
+				"open the cluster bus port to the other nodes, then: "+runFix)
+		}
+	}
+}
+
+func (e *examiner) redundancy() {
+	for _, n := range e.Owners() {
+		if n.Live() && len(e.LiveReplicasOf(n.ID)) == 0 {
+			e.report(NoReplica, one(n), slot.Set{}, fmt.Sprintf("primary %s has no live replica", n),
+				"ctl add-node NEW ADDR --replica")
+		}
+	}
+}
+
+func (e *examiner) replicaLinks() {
+	for _, n := range e.Live() {
+		if n.IsReplica() && !n.InSync() && n.Allowed(topology.CheckVitals) {
+			e.report(ReplicaLinkDown, one(n), slot.Set{},
+				fmt.Sprintf("replica %s has no working link to its primary %s", n, e.Name(n.Primary)),
+				"read the replica's log and check its masterauth, or if this is a first sync, wait for it: ctl check ADDR --wait 5m")
+		}
+	}
+}
+
+func (e *examiner) epochs() {
+	byEpoch := map[topology.Epoch][]*topology.Node{}
+	for _, n := range e.LivePrimaries() {
+		byEpoch[n.Epoch] = append(byEpoch[n.Epoch], n)
+	}
+	for _, n := range e.LivePrimaries() {
+		if twins := byEpoch[n.Epoch]; len(twins) > 1 && twins[0] == n {
+			e.report(EqualEpochs, twins, slot.Set{},
+				fmt.Sprintf("primaries %s share epoch %d, so their claims could tie", text.List(twins), n.Epoch), runFix)
+		}
+	}
+}
+
+func (e *examiner) memory() {
+	const highPercent = 90
+	for _, n := range e.Live() {
+		if m := n.Memory; m.Max > 0 && m.Used*100 >= m.Max*highPercent {
+			e.report(MemoryHigh, one(n), slot.Set{},
+				fmt.Sprintf("%s uses %s of its maxmemory of %s (%s)", n, text.Bytes(m.Used), text.Bytes(m.Max), m.Policy),
+				"raise maxmemory, or spread the data: ctl rebalance ADDR --by memory")
+		}
+	}
+}

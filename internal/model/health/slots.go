@@ -1,0 +1,145 @@
+package health
+
+import (
+	"fmt"
+
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+func (e *examiner) coverage() {
+	if uncovered := e.Uncovered(); !uncovered.Empty() {
+		advice := runFix
+		if len(e.Nodes) == 1 && len(e.Owners()) == 0 {
+			advice = "this node is in no cluster yet: use ctl create or ctl add-node"
+		}
+		e.report(UncoveredSlot, nil, uncovered, "no primary claims "+uncovered.Phrase(), advice)
+	}
+	e.doubleOwners()
+}
+
+// opening is a move as the marks on its two ends show it.
+type opening struct {
+	from, to             topology.NodeID
+	migrating, importing bool
+}
+
+func (e *examiner) openSlots() {
+	var order []opening
+	slots := map[opening][]slot.Slot{}
+	add := func(o opening, s slot.Slot) {
+		if slots[o] == nil {
+			order = append(order, o)
+		}
+		slots[o] = append(slots[o], s)
+	}
+	for _, n := range e.Primaries() {
+		for s := range n.Marked().Each() {
+			if to := n.Migrating[s]; to != "" {
+				add(opening{n.ID, to, true, e.Node(to) != nil && e.Node(to).Importing[s] == n.ID}, s)
+			}
+			if from := n.Importing[s]; from != "" && (e.Node(from) == nil || e.Node(from).Migrating[s] != n.ID) {
+				add(opening{from, n.ID, false, true}, s)
+			}
+		}
+	}
+	for _, o := range order {
+		open := slot.Of(slots[o]...)
+		message := fmt.Sprintf("a move of %s from %s to %s is unfinished", open.Phrase(), e.Name(o.from), e.Name(o.to))
+		switch {
+		case e.Offline:
+		case !o.importing:
+			message += " (only the source is marked)"
+		case !o.migrating:
+			message += " (only the target is marked)"
+		}
+		e.found = append(e.found, New(OpenSlot, []topology.NodeID{o.from, o.to}, open, message, runFix))
+	}
+	open := e.Open()
+	for _, n := range e.Where((*topology.Node).IsReplica) {
+		if stale := n.Marked().Minus(open); !stale.Empty() {
+			e.report(ReplicaOpenSlot, one(n), stale,
+				fmt.Sprintf("replica %s still has %s marked as moving, which matters if it is promoted", n, stale.Phrase()), runFix)
+		}
+	}
+}
+
+// disagreements compares each view with the owners' own claims, where those are beyond doubt.
+func (e *examiner) disagreements() {
+	doubtful := e.Open()
+	for _, f := range e.found.With(DoubleOwner) {
+		doubtful = doubtful.Union(f.Slots)
+	}
+	for _, owner := range e.Owners() {
+		var dissenters []*topology.Node
+		var disputed slot.Set
+		var beliefs []string
+		for _, observer := range e.Live() {
+			missed := owner.Slots.Minus(observer.View.SlotsOf(owner.ID)).Minus(doubtful)
+			if !missed.Empty() && owner.Live() {
+				dissenters, disputed = append(dissenters, observer), disputed.Union(missed)
+				beliefs = append(beliefs, e.belief(observer, missed))
+			}
+		}
+		if len(dissenters) > 0 {
+			e.report(ViewsDisagree, append(one(owner), dissenters...), disputed,
+				fmt.Sprintf("%s (epoch %d) claims %s, but %s", owner, owner.Epoch, disputed.Phrase(), text.List(beliefs)), runFix)
+		}
+	}
+}
+
+func (e *examiner) belief(observer *topology.Node, slots slot.Set) string {
+	for _, m := range observer.View.Members {
+		if m.Slots.Overlaps(slots) {
+			return fmt.Sprintf("%s credits %s (epoch %d)", observer, e.Name(m.ID), m.Epoch)
+		}
+	}
+	return fmt.Sprintf("%s knows no owner", observer)
+}
+
+func (e *examiner) strandedKeys() {
+	for _, n := range e.LivePrimaries() {
+		stranded := n.Foreign().Minus(slot.KeysOf(n.Importing))
+		for _, job := range n.Jobs {
+			stranded = stranded.Minus(job.Slots)
+		}
+		keys := n.KeysIn(stranded) + n.Hidden
+		if keys == 0 {
+			continue
+		}
+		where := stranded.Phrase() + ", which it does not own"
+		if n.Hidden > 0 {
+			where = "slots that it does not own (this server does not say which)"
+		}
+		e.report(StrandedKeys, one(n), stranded,
+			fmt.Sprintf("%s holds %s that clients cannot reach, in %s", n, text.Count(keys, "key"), where), runFix)
+	}
+}
+
+func (e *examiner) atomicJobs() {
+	for _, job := range e.Jobs() {
+		nodes := []topology.NodeID{job.From, job.To}
+		what := fmt.Sprintf("an atomic migration of %s from %s to %s", job.Slots.Phrase(), e.Name(job.From), e.Name(job.To))
+		if why := StuckBecause(e.Snapshot, job); why != "" {
+			e.found = append(e.found, New(StuckMigration, nodes, job.Slots, what+" is stuck: "+why, runFix))
+		} else {
+			e.found = append(e.found, New(RunningMigration, nodes, job.Slots, what+" is running", "wait for it to end"))
+		}
+	}
+}
+
+// StuckBecause says why a job cannot finish as things stand, or is "".
+func StuckBecause(snap *topology.Snapshot, job topology.Job) string {
+	if job.State == topology.JobRetrying {
+		return "it keeps failing (" + job.Message + ")"
+	}
+	for _, id := range []topology.NodeID{job.From, job.To} {
+		if n := snap.Node(id); n == nil {
+			return "node " + id.Short() + " has left the cluster"
+		} else if !n.Live() {
+			return n.String() + " " + n.Fault.Detail
+		}
+	}
+	return ""
+}

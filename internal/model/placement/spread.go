@@ -1,0 +1,98 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// Spread makes count shards of the nodes. Primaries go to as many zones, then hosts, as there
+// are; a shard's members stay apart as far as they can. Ties follow the order of the nodes.
+func Spread(nodes []*topology.Node, count int) []Shard {
+	rest := slices.Clone(nodes)
+	population, primariesIn := map[Domain]int{}, map[Domain]int{}
+	for _, n := range nodes {
+		for _, level := range levels {
+			population[domainOf(n, level)]++
+		}
+	}
+	shards := make([]Shard, count)
+	for i := range shards {
+		shards[i].Primary = slices.MinFunc(rest, func(a, b *topology.Node) int {
+			by := func(counts map[Domain]int, level Level) int {
+				return cmp.Compare(counts[domainOf(a, level)], counts[domainOf(b, level)])
+			}
+			return cmp.Or(by(primariesIn, Zone), by(primariesIn, Host), -by(population, Zone), -by(population, Host))
+		})
+		rest = slices.DeleteFunc(rest, func(n *topology.Node) bool { return n == shards[i].Primary })
+		for _, level := range levels {
+			primariesIn[domainOf(shards[i].Primary, level)]++
+		}
+	}
+	return Attach(shards, rest)
+}
+
+// Attach shares out new replicas: to the shards with fewest, and apart from their members.
+// The replicas that the shards already have stay where they are.
+func Attach(shards []Shard, replicas []*topology.Node) []Shard {
+	shards = slices.Clone(shards)
+	type seat struct{ shard, index int }
+	var seats []seat
+	for _, replica := range replicas {
+		best := 0
+		for i := range shards {
+			if cmp.Or(len(shards[i].Replicas)-len(shards[best].Replicas), closeness(shards[i], replica)-closeness(shards[best], replica)) < 0 {
+				best = i
+			}
+		}
+		seats = append(seats, seat{best, len(shards[best].Replicas)})
+		shards[best].Replicas = append(slices.Clip(shards[best].Replicas), replica)
+	}
+	// The last replicas had no choice, so trade places while that helps. Each trade lowers the total.
+	for improved := true; improved; {
+		improved = false
+		for i, a := range seats {
+			for _, b := range seats[i+1:] {
+				x, y := &shards[a.shard].Replicas[a.index], &shards[b.shard].Replicas[b.index]
+				cost := func() int { return closeness(shards[a.shard], *x) + closeness(shards[b.shard], *y) }
+				before := cost()
+				if *x, *y = *y, *x; before > 0 && cost() < before {
+					improved = true
+				} else {
+					*x, *y = *y, *x
+				}
+			}
+		}
+	}
+	return shards
+}
+
+// closeness is how much of its fate a replica shares with the rest of a shard. The primary
+// counts for more than any number of fellow replicas.
+func closeness(shard Shard, replica *topology.Node) (score int) {
+	const primaryWeight = 1 << 10
+	for _, level := range levels {
+		if together(shard.Primary, replica, level) {
+			score += primaryWeight
+		}
+		for _, other := range shard.Replicas {
+			if other != replica && together(other, replica, level) {
+				score++
+			}
+		}
+	}
+	return score
+}
+
+// Neediest is the primary that a new replica helps most: among those on other hosts, if there are
+// any, the one with the fewest replicas, then the one whose shard is furthest from it.
+func Neediest(shards []Shard, replica *topology.Node) *topology.Node {
+	apart := slices.DeleteFunc(slices.Clone(shards), func(s Shard) bool { return together(s.Primary, replica, Host) })
+	if len(apart) > 0 {
+		shards = apart
+	}
+	return slices.MinFunc(shards, func(a, b Shard) int {
+		return cmp.Or(len(a.Replicas)-len(b.Replicas), closeness(a, replica)-closeness(b, replica))
+	}).Primary
+}

@@ -1,0 +1,73 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// StrayPolicy is the operator's word on keys that may be stale copies.
+type StrayPolicy string
+
+// The policies.
+const (
+	AskAboutStrays StrayPolicy = "ask"
+	KeepStrays     StrayPolicy = "keep"    // send them to the slot's owner
+	DiscardStrays  StrayPolicy = "discard" // save them to a file, and delete them
+)
+
+// DoubtfulStrays is the slots in which a node's keys may be stale copies, or may be the only ones.
+// Sending the first kind to the owner revives deleted keys, and deleting the second loses data.
+func DoubtfulStrays(snap *topology.Snapshot, options RepairOptions) Layout {
+	r, doubtful := newRepairer(snap, options), Layout{}
+	for _, n := range r.primaries {
+		doubtful[n.ID] = n.Foreign().Filter(func(s slot.Slot) bool { return r.isDoubtful(s, n) })
+	}
+	return doubtful
+}
+
+// UndecidedError is the refusal to guess about doubtful strays.
+func UndecidedError(kind failure.Kind, snap *topology.Snapshot, h Holding) error {
+	n := snap.Node(h.Node)
+	return kind.Errorf("%s holds %s of %s, which it does not own. They may be old copies, as after a restart from a snapshot, or the only ones",
+		n, text.Count(n.KeysIn(h.Slots), "key"), h.Slots.Phrase()).
+		Next("if a move to that node was cut short, send them to the owner with --stray-keys keep; " +
+			"if it used to own the slots, save them to a file and delete them: ctl fix ADDR --stray-keys discard")
+}
+
+func (r *repairer) isDoubtful(s slot.Slot, holder *topology.Node) bool {
+	if holder.SlotKeys[s] == 0 || holder.Slots.Has(s) || r.Trusted[holder.ID].Has(s) ||
+		slices.ContainsFunc(holder.Jobs, func(j topology.Job) bool { return j.Slots.Has(s) }) {
+		return false
+	}
+	switch owner := r.snap.OwnerOf(s); {
+	case owner == nil && holder.Importing[s] == "": // it is the owner that the cluster has forgotten
+		return false
+	case owner == nil:
+		return r.Doubted[holder.ID].Has(s) || r.mayBeOldCopies(holder, s, holder.Importing[s])
+	case r.isLeftover(s, holder, owner), r.markedTarget(s, owner) == holder: // clients are sent to these keys
+		return false
+	case !owner.Live() && !slices.Contains(r.Abandoned, owner.ID): // the slot has to wait for its owner anyway
+		return false
+	default:
+		return r.Doubted[holder.ID].Has(s) || r.mayBeOldCopies(holder, s, owner.ID)
+	}
+}
+
+// mayBeOldCopies is false if the holder's own history shows that the keys came with a move.
+func (r *repairer) mayBeOldCopies(holder *topology.Node, s slot.Slot, owner topology.NodeID) bool {
+	neverMarked := holder.Server.AtLeast(7, 0) && holder.Calls["cluster|setslot"].Ran == 0
+	// A promoted replica has whatever its primary had when it last synced, but not the marks.
+	inherited := holder.Replication.PreviousEnd > 0 && holder.Disk.LoadedKeys != 0 && holder.Importing[s] == ""
+	if holder.Calls.Arrivals() == 0 || neverMarked || inherited {
+		return true
+	}
+	// At startup, older Redis marks the slots of any such keys as importing from their owner.
+	if holder.Server.Flavor != topology.Redis || holder.Dialect != topology.NoAtomic || holder.Importing[s] != owner {
+		return false
+	}
+	return holder.Disk.LoadedKeys > 0 || (holder.Disk.LoadedKeys < 0 && holder.Calls.Arrivals() < r.strays[holder.ID])
+}

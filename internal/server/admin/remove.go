@@ -1,0 +1,44 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/system/wait"
+)
+
+// remove resets a live node before it is forgotten, since one that still knows its peers
+// introduces itself to them again.
+func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan.Step) error {
+	for _, step := range steps {
+		n := snap.Node(step.Node)
+		switch {
+		case n == nil:
+		case n.IsPrimary() && !n.Slots.Empty():
+			return fmt.Errorf("%s was not removed, because it owns %s", n, n.Slots.Phrase())
+		case snap.IsStandIn(n):
+			return fmt.Errorf("%s was not removed, because its primary has stopped answering", n)
+		case n.Live():
+			if err := a.Cluster.To(n).Reset(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := a.Cluster.Await(ctx, discover.Views, a.Wait, func(snap *topology.Snapshot) error {
+		var pending []error
+		for _, step := range steps {
+			remembering := snap.Where(func(n *topology.Node) bool { return n.Live() && n.View.Member(step.Node) != nil })
+			if len(remembering) > 0 {
+				pending = append(pending, fmt.Errorf("node %s is still known to %s", step.Node.Short(), text.List(remembering)))
+				pending = append(pending, wait.All(remembering, func(n *topology.Node) error { return a.Cluster.To(n).Forget(ctx, step.Node) })...)
+			}
+		}
+		return errors.Join(pending...)
+	})
+	return err
+}

@@ -1,0 +1,86 @@
+package discover
+
+import (
+	"context"
+
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
+)
+
+type target struct {
+	addr     topology.Addr
+	hostname string
+}
+
+// answer holds either a node or the reason for having none.
+type answer struct {
+	node  *topology.Node
+	fault *topology.Fault
+}
+
+func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []answer {
+	return wait.All(targets, func(t target) answer {
+		c.mu.Lock()
+		fault := c.silent[t.addr]
+		c.mu.Unlock()
+		if fault != nil {
+			return answer{fault: fault}
+		}
+		conn := c.At(t.addr, t.hostname)
+		n, err := c.ask(ctx, conn, depth)
+		if err == nil {
+			return answer{node: n}
+		}
+		if fault = c.FaultOf(err); fault.Kind == topology.Frozen && ctx.Err() == nil {
+			c.sideline(context.WithoutCancel(ctx), t.addr, conn, fault)
+		}
+		return answer{fault: fault}
+	})
+}
+
+func (c *Cluster) ask(ctx context.Context, conn *node.Conn, depth Depth) (*topology.Node, error) {
+	n, err := within(ctx, c, conn.Observe)
+	if err != nil || depth == Views {
+		return n, err
+	}
+	if err := conn.Inspect(ctx, n); err != nil {
+		return n, err
+	}
+	if !n.IsPrimary() {
+		return n, conn.CensusOfReplica(ctx, n)
+	}
+	if err := conn.Census(ctx, n); err != nil || depth < Revealed {
+		return n, err
+	}
+	for _, peer := range n.View.Members {
+		if peer.ID != n.ID && peer.IsPrimary() {
+			return n, c.To(n).Reveal(ctx, n, peer.ID)
+		}
+	}
+	return n, nil
+}
+
+func within[T any](ctx context.Context, c *Cluster, request func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.ConnectTimeout)
+	defer cancel()
+	return request(ctx)
+}
+
+// sideline spares later snapshots the wait for a frozen node, until it answers in the background.
+func (c *Cluster) sideline(ctx context.Context, addr topology.Addr, conn *node.Conn, fault *topology.Fault) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.silent[addr] = fault
+	go func() {
+		const mostProbes = 100
+		for range mostProbes {
+			if _, err := within(ctx, c, conn.Ping); !node.IsTimeout(err) {
+				break
+			}
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.silent, addr)
+	}()
+}

@@ -1,0 +1,26 @@
+package discover
+
+import (
+	"context"
+	"time"
+
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/system/wait"
+)
+
+// Await takes snapshots until pending has nothing to say about one, and returns the last it took.
+func (c *Cluster) Await(ctx context.Context, depth Depth, limit time.Duration, pending func(*topology.Snapshot) error) (last *topology.Snapshot, err error) {
+	err = wait.Poll(ctx, limit, func() error {
+		start := time.Now()
+		snap, err := c.Snapshot(ctx, depth)
+		if err != nil {
+			return err
+		}
+		last = snap
+		if err = pending(snap); err != nil {
+			_ = wait.Sleep(ctx, min(2*time.Since(start), time.Second)) // leave the nodes most of their time
+		}
+		return err
+	})
+	return last, err
+}

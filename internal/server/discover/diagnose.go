@@ -1,0 +1,47 @@
+package discover
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/system/wait"
+)
+
+// Diagnose takes a snapshot and examines it. A finding that gossip or a passing move could
+// explain counts only if every look for a while repeats it.
+func (c *Cluster) Diagnose(ctx context.Context, depth Depth) (*topology.Snapshot, health.Findings, error) {
+	const lasting, longest, betweenLooks = 2 * time.Second, 6 * time.Second, 250 * time.Millisecond
+	type suspect struct {
+		health.Finding
+		since time.Time
+	}
+	var suspects []suspect
+	for start := time.Now(); ; {
+		snap, err := c.Snapshot(ctx, depth)
+		if err != nil {
+			return nil, nil, err
+		}
+		earlier, now, findings := suspects, time.Now(), health.Examine(snap)
+		suspects = nil
+		confirmed := findings.Where(func(f health.Finding) bool {
+			since := now
+			if i := slices.IndexFunc(earlier, func(s suspect) bool { return f.Repeats(s.Finding) }); i >= 0 {
+				since = earlier[i].since
+			}
+			suspects = append(suspects, suspect{f, since})
+			return !f.Code.MayPass() || now.Sub(since) >= lasting
+		})
+		if len(confirmed) == len(findings) || (len(earlier) > 0 && now.Sub(start) >= longest) {
+			return snap, confirmed, nil
+		}
+		if len(earlier) == 0 {
+			start = now // the first look may have waited out a frozen node
+		}
+		if err := wait.Sleep(ctx, betweenLooks); err != nil {
+			return nil, nil, err
+		}
+	}
+}

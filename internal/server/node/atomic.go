@@ -1,0 +1,119 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// dialectOf reads COMMAND INFO for the Redis command and the Valkey one, in that order.
+func dialectOf(reply *redis.Cmd) topology.Dialect {
+	switch offered := array(reply.Val()); {
+	case len(offered) != 2:
+		return topology.NoAtomic
+	case offered[0] != nil:
+		return topology.RedisAtomic
+	case offered[1] != nil:
+		return topology.ValkeyAtomic
+	}
+	return topology.NoAtomic
+}
+
+// StartJob begins an atomic migration. Redis takes it on the target, and Valkey on the source.
+func (c *Conn) StartJob(ctx context.Context, d topology.Dialect, slots slot.Set, to topology.NodeID) error {
+	var bounds command
+	for _, r := range slots.Ranges() {
+		bounds = append(bounds, int(r.First), int(r.Last))
+	}
+	args := append(command{"CLUSTER", "MIGRATION", "IMPORT"}, bounds...)
+	if d == topology.ValkeyAtomic {
+		args = append(append(command{"CLUSTER", "MIGRATESLOTS", "SLOTSRANGE"}, bounds...), "NODE", string(to))
+	}
+	return c.do(ctx, args...).Err()
+}
+
+// CancelJob ends a job, on the node that takes StartJob. Valkey can only end all of a source's.
+func (c *Conn) CancelJob(ctx context.Context, d topology.Dialect, job topology.Job) error {
+	if d == topology.RedisAtomic {
+		return c.do(ctx, "CLUSTER", "MIGRATION", "CANCEL", "ID", job.ID).Err()
+	}
+	if err := c.do(ctx, "CLUSTER", "CANCELSLOTMIGRATIONS").Err(); !replyIs(err, "ERR No migrations ongoing") {
+		return err
+	}
+	return nil
+}
+
+// Jobs lists the node's atomic migrations, finished ones too, newest first.
+func (c *Conn) Jobs(ctx context.Context, d topology.Dialect) ([]topology.Job, error) {
+	args := command{"CLUSTER", "MIGRATION", "STATUS", "ALL"}
+	if d == topology.ValkeyAtomic {
+		args = command{"CLUSTER", "GETSLOTMIGRATIONS"}
+	}
+	entries, err := c.do(ctx, args...).Slice()
+	jobs := make([]topology.Job, len(entries))
+	for i, entry := range entries {
+		jobs[i] = readJob(d, fields(entry))
+	}
+	return jobs, err
+}
+
+func readJob(d topology.Dialect, f map[string]any) topology.Job {
+	either := func(inRedis, inValkey string) string { return cmp.Or(str(f[inRedis]), str(f[inValkey])) }
+	job := topology.Job{
+		ID:      either("id", "name"),
+		From:    topology.NodeID(either("source", "source_node")),
+		To:      topology.NodeID(either("dest", "target_node")),
+		Message: either("last_error", "message"),
+	}
+	var err error
+	if job.Slots, err = slot.ParseSet(strings.Join(strings.Fields(either("slots", "slot_ranges")), ",")); err != nil {
+		job.Slots = slot.All() // so that it is in the way of every plan, rather than of none
+	}
+	redisImport := d == topology.RedisAtomic && str(f["operation"]) == "import"
+	switch state := str(f["state"]); {
+	case state == "completed", state == "success":
+		job.State = topology.JobDone
+	case state == "canceled", state == "cancelled":
+		job.State = topology.JobCancelled
+	case redisImport && (state == "failed" || integer(f["retries"]) > 0):
+		job.State = topology.JobRetrying
+	case state == "failed":
+		job.State = topology.JobFailed
+	}
+	return job
+}
+
+// AdmitsAnonymous reports whether the node serves a client that does not log in.
+func (c *Conn) AdmitsAnonymous(ctx context.Context) bool {
+	if c.pool.User == "" && c.pool.Password == "" {
+		return true
+	}
+	options := c.pool.Options
+	options.User, options.Password, options.ClientName = "", "", ""
+	anonymous := NewPool(options)
+	defer anonymous.Close()
+	_, err := anonymous.At(c.addr, c.hostname).Ping(ctx)
+	return err == nil
+}
+
+// MayImport reports whether the named user, or the default one, could feed this Valkey node an atomic migration.
+// Where the server will not say, the answer is yes, and a job that fails tells otherwise.
+func (c *Conn) MayImport(ctx context.Context, user string) bool {
+	user = cmp.Or(user, "default")
+	replies, _ := c.send(ctx, []command{
+		{"ACL", "DRYRUN", user, "CLUSTER", "SYNCSLOTS", "ACK"},
+		{"ACL", "DRYRUN", user, "SET", "key", "value"},
+		{"ACL", "DRYRUN", user, "SELECT", 0},
+	})
+	for _, reply := range replies {
+		if reply.Err() == nil && str(reply.Val()) != "OK" {
+			return false
+		}
+	}
+	return true
+}

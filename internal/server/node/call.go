@@ -1,0 +1,83 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// Reply is a server's answer to any command: nil, an int64, a string, or a slice of Replies.
+type Reply struct{ value any }
+
+// Lines is the reply as text, with nested arrays flattened.
+func (r Reply) Lines() []string {
+	switch v := r.value.(type) {
+	case nil:
+		return []string{"(nil)"}
+	case []any:
+		var lines []string
+		for _, item := range v {
+			lines = append(lines, Reply{item}.Lines()...)
+		}
+		return lines
+	default:
+		return strings.Split(strings.ReplaceAll(strings.TrimRight(fmt.Sprint(v), "\r\n"), "\r\n", "\n"), "\n")
+	}
+}
+
+// MarshalJSON keeps the reply's structure.
+func (r Reply) MarshalJSON() ([]byte, error) { return json.Marshal(r.value) }
+
+// Call sends a command that the operator typed.
+func (c *Conn) Call(ctx context.Context, words []string) (Reply, error) {
+	args := make(command, len(words))
+	for i, w := range words {
+		args[i] = w
+	}
+	value, err := c.do(ctx, args...).Result()
+	if errors.Is(err, redis.Nil) {
+		err = nil
+	}
+	return Reply{value}, err
+}
+
+// MayChange reports whether the server flags a command as writing or administrative. A script
+// may do either, and so may a command that the server will not describe.
+func (c *Conn) MayChange(ctx context.Context, words []string) bool {
+	name := strings.ToLower(words[0])
+	if slices.Contains([]string{"eval", "evalsha", "fcall"}, name) {
+		return true
+	}
+	args := command{"COMMAND", "INFO", name}
+	if len(words) > 1 {
+		args = append(args, name+"|"+words[1])
+	}
+	entries, err := c.do(ctx, args...).Slice()
+	const flagsField = 2
+	return err != nil || slices.ContainsFunc(entries, func(entry any) bool {
+		return len(array(entry)) > flagsField && slices.ContainsFunc(array(array(entry)[flagsField]), func(flag any) bool {
+			return flag == "write" || flag == "admin"
+		})
+	})
+}
+
+// Configure changes a setting, and saves it if the server has a configuration file.
+func (c *Conn) Configure(ctx context.Context, name topology.Setting, value string) (saved bool, err error) {
+	if err := c.do(ctx, "CONFIG", "SET", string(name), value).Err(); err != nil {
+		return false, err
+	}
+	switch err := c.do(ctx, "CONFIG", "REWRITE").Err(); {
+	case replyIs(err, "ERR The server is running without a config file"):
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("set, but not saved: %w", err)
+	}
+	return true, nil
+}

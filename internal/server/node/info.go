@@ -1,0 +1,186 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// info is the name:value lines of INFO or CLUSTER INFO.
+type info map[string]string
+
+const modulePrefix = "module:"
+
+func parseInfo(replies ...*redis.Cmd) info {
+	in := info{}
+	for _, reply := range replies {
+		for line := range strings.Lines(str(reply.Val())) {
+			if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+				if name == "module" { // the one name that repeats
+					module, _, _ := strings.Cut(strings.TrimPrefix(value, "name="), ",")
+					name = modulePrefix + module
+				}
+				in[name] = value
+			}
+		}
+	}
+	return in
+}
+
+func (in info) int(name string) int64 { return in.intOr(name, 0) }
+
+func (in info) intOr(name string, absent int64) int64 {
+	if n, err := strconv.ParseInt(in[name], 10, 64); err == nil {
+		return n
+	}
+	return absent
+}
+
+// part reads one number from a value such as "keys=5,expires=0".
+func (in info) part(name, part string) int64 {
+	for pair := range strings.SplitSeq(in[name], ",") {
+		if value, ok := strings.CutPrefix(pair, part+"="); ok {
+			n, _ := strconv.ParseInt(value, 10, 64)
+			return n
+		}
+	}
+	return 0
+}
+
+func (in info) vitals() topology.Vitals {
+	v := topology.Vitals{
+		Server:    topology.Server{Flavor: topology.Redis, Version: in["redis_version"]},
+		RunID:     in["run_id"],
+		Clustered: in["cluster_enabled"] == "1",
+		Keys:      topology.Keyspace{},
+		Memory: topology.Memory{
+			Used:    in.int("used_memory") - in.int("mem_not_counted_for_evict"),
+			Data:    max(in.int("used_memory")-in.int("used_memory_startup"), 0),
+			RSS:     in.int("used_memory_rss"),
+			Max:     in.int("maxmemory"),
+			System:  in.int("total_system_memory"),
+			Policy:  in["maxmemory_policy"],
+			Evicted: in.int("evicted_keys"),
+		},
+		Replication: in.replication(),
+		Disk: topology.Disk{
+			SaveFailed: in["rdb_last_bgsave_status"] == "err", AppendFailed: in["aof_enabled"] == "1" && in["aof_last_write_status"] == "err",
+			LoadedKeys: in.intOr("rdb_last_load_keys_loaded", -1),
+		},
+		Expired:      in.int("expired_keys") + in.int("expired_subkeys") + in.int("expired_fields"),
+		Modules:      map[string]int64{},
+		LibraryCount: in.intOr("number_of_libraries", -1),
+		Rejected:     in.int("unexpected_error_replies"),
+	}
+	if version, ok := in["valkey_version"]; ok {
+		v.Server = topology.Server{Flavor: topology.Valkey, Version: version}
+	}
+	for name := range in {
+		if number, ok := strings.CutPrefix(name, "db"); ok {
+			if db, err := strconv.Atoi(number); err == nil && in.part(name, "keys") > 0 {
+				v.Keys[topology.DB(db)] = in.part(name, "keys")
+			}
+		}
+		// Valkey 9.1 lists its built-in script engine as a module.
+		if module, ok := strings.CutPrefix(name, modulePrefix); ok && module != "lua" {
+			v.Modules[module] = in.part(name, "ver")
+		}
+	}
+	return v
+}
+
+func (in info) replication() topology.Replication {
+	down := in.int("master_link_down_since_seconds")
+	r := topology.Replication{
+		IsPrimary:     in["role"] == "master",
+		Offset:        cmp.Or(in.int("slave_repl_offset"), in.int("master_repl_offset")),
+		LinkUp:        in["master_link_status"] == "up",
+		Syncing:       in["master_sync_in_progress"] == "1",
+		NeverLinked:   down < 0 || down > in.int("uptime_in_seconds")+1, // 6.2 counts from 1970
+		History:       topology.HistoryID(in["master_replid"]),
+		Previous:      topology.HistoryID(in["master_replid2"]),
+		PreviousEnd:   in.int("second_repl_offset"),
+		Backlog:       in["repl_backlog_active"] == "1",
+		NeedsReplicas: in["min_slaves_good_slaves"] != "",
+		GoodReplicas:  in.int("min_slaves_good_slaves"),
+	}
+	for name, value := range in {
+		if strings.HasPrefix(name, "slave") && strings.Contains(value, "state=online") {
+			r.Online++
+		}
+	}
+	return r
+}
+
+// calls is nil if the server did not say.
+func (in info) calls() (calls topology.Calls) {
+	for name := range in {
+		if command, ok := strings.CutPrefix(name, "cmdstat_"); ok {
+			if calls == nil {
+				calls = topology.Calls{}
+			}
+			calls[command] = topology.CallCount{Ran: in.part(name, "calls"), Failed: in.part(name, "failed_calls") + in.part(name, "rejected_calls")}
+		}
+	}
+	return calls
+}
+
+// Stream reads where a primary's stream of writes stands. It costs a fraction of Vitals.
+func (c *Conn) Stream(ctx context.Context) (topology.Replication, error) {
+	reply := c.do(ctx, "INFO", "replication")
+	return parseInfo(reply).replication(), reply.Err()
+}
+
+// Activity reads the vitals together with the counts of commands.
+func (c *Conn) Activity(ctx context.Context) (topology.Facts, error) {
+	replies, err := c.sendAll(ctx, []command{{"INFO"}, {"INFO", "commandstats"}})
+	if err != nil {
+		return topology.Facts{}, err
+	}
+	in := parseInfo(replies...)
+	return topology.Facts{Vitals: in.vitals(), Calls: in.calls()}, nil
+}
+
+// Vitals reads the node's memory, keyspace and replication state.
+func (c *Conn) Vitals(ctx context.Context) (topology.Vitals, error) {
+	reply := c.do(ctx, "INFO")
+	return parseInfo(reply).vitals(), reply.Err()
+}
+
+// MigrateCalls counts the MIGRATE commands that the node has run, for any client.
+func (c *Conn) MigrateCalls(ctx context.Context) (int64, error) {
+	reply := c.do(ctx, "INFO", "commandstats")
+	calls := parseInfo(reply).calls()
+	if reply.Err() == nil && calls == nil {
+		return 0, c.blame(errors.New("INFO has no counts of commands"))
+	}
+	return calls["migrate"].Ran, reply.Err()
+}
+
+// Client is one connection that a server lists.
+type Client struct{ Name, User string }
+
+// Clients lists the distinct names and users of the node's ordinary clients.
+func (c *Conn) Clients(ctx context.Context) (map[Client]bool, error) {
+	list, err := c.do(ctx, "CLIENT", "LIST", "TYPE", "normal").Text()
+	clients := map[Client]bool{}
+	for line := range strings.Lines(list) {
+		var client Client
+		for field := range strings.FieldsSeq(line) {
+			switch key, value, _ := strings.Cut(field, "="); key {
+			case "name":
+				client.Name = value
+			case "user":
+				client.User = value
+			}
+		}
+		clients[client] = true
+	}
+	return clients, err
+}

@@ -1,0 +1,144 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+var settingsRead = []topology.Setting{
+	topology.NodeTimeout, topology.FullCoverage, topology.ReplicaMigration, topology.AnnounceIP,
+	topology.MaxBulkLen, topology.QueryBufferLimit, topology.TLSCluster, topology.TLSPort, topology.PlainPort,
+	topology.Databases, topology.PrimaryUser, topology.PrimaryAuth,
+	topology.MinReplicas, topology.SavePoints, topology.StopOnSaveError, topology.IgnoreMaxmemory,
+}
+
+// Status is a node's view and vitals at one moment.
+type Status struct {
+	View *topology.View
+	topology.Vitals
+}
+
+// Status reads the view and the vitals in one round trip.
+func (c *Conn) Status(ctx context.Context) (Status, error) {
+	replies, err := c.sendAll(ctx, []command{{"CLUSTER", "NODES"}, {"INFO"}})
+	if err != nil {
+		return Status{}, err
+	}
+	view, err := c.parseView(replies[0])
+	return Status{view, parseInfo(replies[1]).vitals()}, err
+}
+
+func (c *Conn) parseView(reply *redis.Cmd) (*topology.View, error) {
+	listing, err := reply.Text()
+	if err != nil {
+		return nil, c.blame(err)
+	}
+	view, err := topology.ParseView(listing)
+	if err == nil && view.Me() == nil {
+		err = errors.New("it has no line for the node itself")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: CLUSTER NODES: %w", c.addr, err)
+	}
+	return view, nil
+}
+
+// Observe reads the node's view, vitals and settings in one round trip.
+func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) {
+	commands := []command{{"CLUSTER", "NODES"}, {"CLUSTER", "INFO"}, {"INFO"}}
+	const firstSetting = 3
+	for _, name := range settingsRead {
+		commands = append(commands, command{"CONFIG", "GET", string(name)}) // 6.2 takes one name a call
+	}
+	replies, err := c.send(ctx, commands)
+	if err != nil {
+		return nil, err
+	}
+	view, err := c.parseView(replies[0])
+	if err != nil {
+		return nil, err
+	}
+	n := &topology.Node{Member: *view.Me(), View: view, Dial: c.addr, IP: *c.ip.Load()}
+	in := parseInfo(replies[1], replies[2])
+	if in["loading"] == "1" {
+		return nil, c.blame(errLoading)
+	}
+	n.Vitals, n.Zone = in.vitals(), in["availability_zone"]
+	n.StateOK = in["cluster_state"] == "ok"
+	n.Settings = readSettings(replies[firstSetting:])
+	if n.Memory.Policy != "" {
+		n.Settings[topology.EvictionPolicy] = n.Memory.Policy
+	}
+	noteDenied(n, topology.CheckState, replies[1].Err())
+	noteDenied(n, topology.CheckVitals, replies[2].Err())
+	noteDenied(n, topology.CheckSettings, replies[firstSetting].Err())
+	return n, nil
+}
+
+// errLoading stands in for the reply that most commands give while a server loads. Those of Observe do not.
+const errLoading = replyError("LOADING the dataset")
+
+func noteDenied(n *topology.Node, check topology.Check, err error) {
+	if err != nil {
+		n.Denied = append(n.Denied, check)
+	}
+}
+
+func readSettings(replies []*redis.Cmd) topology.Settings {
+	settings := topology.Settings{}
+	for _, reply := range replies {
+		for name, value := range fields(reply.Val()) {
+			settings[topology.Setting(name)] = str(value)
+		}
+	}
+	if settings[topology.PrimaryAuth] != "" {
+		settings[topology.PrimaryAuth] = "yes"
+	}
+	return settings
+}
+
+// Inspect adds function libraries, the payload version and atomic migrations to what Observe
+// found, in one round trip. The server is asked for each dialect's jobs, and answers in its own.
+func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
+	replies, err := c.send(ctx, []command{
+		{"FUNCTION", "LIST", "WITHCODE"}, {"FUNCTION", "DUMP"},
+		{"COMMAND", "INFO", "cluster|migration", "cluster|migrateslots"}, {"INFO", "commandstats"},
+	})
+	if err != nil {
+		return err
+	}
+	list, dump, offered := replies[0], replies[1], replies[2]
+	n.Calls = parseInfo(replies[3]).calls()
+	switch {
+	case list.Err() == nil:
+		n.Libraries, n.PayloadVersion = readLibraries(list), payloadVersion(str(dump.Val()))
+	case strings.HasPrefix(n.Server.Version, "6."):
+		const redis6Payload = 9
+		n.Libraries, n.PayloadVersion = map[string]string{}, redis6Payload
+	default:
+		noteDenied(n, topology.CheckLibraries, list.Err())
+	}
+	noteDenied(n, topology.CheckJobs, offered.Err())
+	if n.Dialect = dialectOf(offered); n.Dialect == topology.NoAtomic || !n.IsPrimary() {
+		return nil
+	}
+	jobs, err := c.Jobs(ctx, n.Dialect)
+	if IsDenied(err) {
+		noteDenied(n, topology.CheckJobs, err)
+		return nil
+	}
+	for _, job := range jobs {
+		if job.Active() {
+			n.Jobs = append(n.Jobs, job)
+		} else {
+			n.PastJobs = append(n.PastJobs, job)
+		}
+	}
+	return err
+}

@@ -1,0 +1,46 @@
+package usage
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+)
+
+// Profile is what fills a slot, judged from up to MostListed of its keys in each database.
+type Profile struct {
+	Keys, Examined int64
+	Tag            string  // the commonest hash tag, if any key has one
+	TagShare       float64 // of the examined keys
+	Biggest        []node.Key
+}
+
+// Profile looks into one slot of a node.
+func (m Meter) Profile(ctx context.Context, n *topology.Node, s slot.Slot) (Profile, error) {
+	reader := m.reader(ctx, n)
+	var keys []node.Key
+	for _, db := range n.Keys.DBs() {
+		lists, err := reader.Read(ctx, m.Cluster.To(n).DB(db), []slot.Slot{s}, func(slot.Slot) int64 { return 0 }, reader.Most)
+		if err != nil {
+			return Profile{}, err
+		}
+		keys = append(keys, lists[0]...)
+	}
+	p := Profile{Keys: n.SlotKeys[s], Examined: int64(len(keys))}
+	slices.SortFunc(keys, func(a, b node.Key) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) })
+	tags := map[string]int{}
+	for _, k := range keys {
+		if tag, ok := slot.HashTag(k.Name); ok {
+			if tags[tag]++; tags[tag] > tags[p.Tag] {
+				p.Tag = tag
+			}
+			p.TagShare = float64(tags[p.Tag]) / float64(len(keys))
+		}
+	}
+	const biggestKept = 3
+	p.Biggest = slices.Clone(keys[:min(len(keys), biggestKept)])
+	return p, nil
+}

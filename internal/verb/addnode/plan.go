@@ -1,0 +1,119 @@
+// Package addnode joins a node to a cluster.
+package addnode
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/placement"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// Options is the role that the node gets.
+type Options struct {
+	Replica   bool
+	ReplicaOf string // empty to choose
+}
+
+// Plan lists what is left to do for the node to be a member in that role.
+func Plan(snap *topology.Snapshot, n *topology.Node, o Options) ([]plan.Step, error) {
+	isMember := snap.Node(n.ID) != nil
+	if len(snap.Owners()) == 0 {
+		return nil, failure.Refused.Errorf("%s is not in a cluster that has slots", snap.Nodes[0]).Next("give the new node first, then a member")
+	}
+	if !isMember {
+		if err := requireEmpty(snap, n); err != nil {
+			return nil, err
+		}
+	}
+	var steps []plan.Step
+	if !o.Replica {
+		if n.IsReplica() {
+			return nil, failure.Refused.Errorf("%s is already a member, as a replica of %s", n, snap.Name(n.Primary)).
+				Next("to make it an empty primary, remove it with ctl del-node and add it again")
+		}
+		copying, err := libraryStep(snap, n)
+		if err != nil {
+			return nil, err
+		}
+		steps = copying
+	}
+	if !isMember || len(topology.Among(n.ID).Gaps(snap)) > 0 {
+		steps = append(steps, plan.Step{Action: plan.Join, Node: n.ID})
+	}
+	if !o.Replica || (n.IsReplica() && o.ReplicaOf == "") {
+		return steps, nil
+	}
+	primary, err := choosePrimary(snap, n, o)
+	if err == nil && n.Primary != primary.ID {
+		steps = append(steps, plan.Step{Action: plan.Replicate, Node: n.ID, Peer: primary.ID})
+	}
+	return steps, err
+}
+
+// requireEmpty lets a node know members of this cluster, as it does after a half-finished join.
+func requireEmpty(snap *topology.Snapshot, n *topology.Node) error {
+	const reset = "use a fresh node, or empty this one and run CLUSTER RESET HARD on it"
+	for _, m := range n.View.Members {
+		if m.ID != n.ID && !m.Has(topology.FlagHandshake) && snap.Node(m.ID) == nil {
+			return failure.Refused.Errorf("%s is in another cluster, with %s", n, m.Addr).Next(reset)
+		}
+	}
+	if keys := n.Keys.Total(); keys > 0 {
+		return failure.Refused.Errorf("%s already holds %s", n, text.Count(keys, "key")).Next(reset)
+	}
+	if !n.Slots.Empty() {
+		return failure.Refused.Errorf("%s already claims %s", n, n.Slots.Phrase()).Next(reset)
+	}
+	return nil
+}
+
+func libraryStep(snap *topology.Snapshot, n *topology.Node) ([]plan.Step, error) {
+	owners := slices.DeleteFunc(snap.Owners(), func(o *topology.Node) bool { return !o.Live() || o.ID == n.ID })
+	if len(owners) == 0 {
+		return nil, nil
+	}
+	model := slices.MaxFunc(owners, func(a, b *topology.Node) int { return len(a.Libraries) - len(b.Libraries) })
+	if maps.Equal(model.Libraries, n.Libraries) {
+		return nil, nil
+	}
+	for name, digest := range n.Libraries {
+		if model.Libraries[name] != digest {
+			return nil, failure.Refused.Errorf("%s has function libraries (%s) that differ from the cluster's (%s)",
+				n, health.DescribeLibraries(n.Libraries), health.DescribeLibraries(model.Libraries)).Next("run FUNCTION FLUSH on it")
+		}
+	}
+	return []plan.Step{{Action: plan.CopyLibraries, Node: n.ID, Peer: model.ID}}, nil
+}
+
+func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topology.Node, error) {
+	if n.IsPrimary() && (!n.Slots.Empty() || n.Keys.Total() > 0) {
+		return nil, failure.Refused.Errorf("%s is already a primary with data, which a replica would discard", n).
+			Next("empty it first: ctl rebalance ADDR --weight %s=0", n.ID.Short())
+	}
+	if o.ReplicaOf == "" {
+		shards := placement.ShardsOf(snap)
+		for i := range shards { // replicas that are still syncing count here
+			shards[i].Replicas = snap.LiveReplicasOf(shards[i].Primary.ID)
+		}
+		if len(shards) == 0 {
+			return nil, failure.Refused.Errorf("no primary with slots answers").Next("ctl check ADDR")
+		}
+		return placement.Neediest(shards, n), nil
+	}
+	primary, err := snap.ResolvePrimary(o.ReplicaOf)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--replica-of: %w", err)
+	case primary.ID == n.ID:
+		return nil, failure.Usage.Errorf("%s cannot be its own replica", n).Next("name another primary")
+	case !primary.Live():
+		return nil, failure.Refused.Errorf("%s %s", primary, primary.Fault.Detail).Next("ctl check ADDR")
+	}
+	return primary, nil
+}

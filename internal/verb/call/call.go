@@ -1,0 +1,76 @@
+// Package call sends one request to many nodes.
+package call
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
+)
+
+// Outcome is one node's answer, or why it gave none.
+type Outcome struct {
+	ID    topology.NodeID `json:"id"`
+	Addr  topology.Addr   `json:"addr"`
+	Reply *node.Reply     `json:"reply,omitempty"`
+	Note  string          `json:"note,omitempty"`
+	Error string          `json:"error,omitempty"`
+}
+
+// Request is what to do on one node.
+type Request func(ctx context.Context, conn *node.Conn, outcome *Outcome) error
+
+// Command sends words as they are.
+func Command(words []string) Request {
+	return func(ctx context.Context, conn *node.Conn, outcome *Outcome) error {
+		reply, err := conn.Call(ctx, words)
+		if err == nil {
+			outcome.Reply = &reply
+		}
+		return err
+	}
+}
+
+// SetTimeout changes cluster-node-timeout.
+func SetTimeout(timeout time.Duration) Request {
+	return func(ctx context.Context, conn *node.Conn, outcome *Outcome) error {
+		saved, err := conn.Configure(ctx, topology.NodeTimeout, strconv.FormatInt(timeout.Milliseconds(), 10))
+		if outcome.Note = "set and saved"; !saved {
+			outcome.Note = "set until it restarts, as it has no configuration file"
+		}
+		return err
+	}
+}
+
+// Run makes the request of all the nodes at once. It fails if any of them does, dead ones included.
+func Run(ctx context.Context, pool *node.Pool, nodes []*topology.Node, request Request) ([]Outcome, error) {
+	outcomes := wait.All(nodes, func(n *topology.Node) Outcome {
+		outcome := Outcome{ID: n.ID, Addr: n.Addr}
+		if !n.Live() {
+			outcome.Error = "it " + n.Fault.Detail
+		} else if err := request(ctx, pool.To(n), &outcome); err != nil {
+			outcome.Error, outcome.Note = node.Cause(err), ""
+		}
+		return outcome
+	})
+	if failed := Failed(outcomes); len(failed) > 0 {
+		return outcomes, failure.Incomplete.Errorf("it failed on %d of %s: %s", len(failed), text.Count(len(nodes), "node"), text.List(failed)).
+			Next("mend what those nodes report, then run it again")
+	}
+	return outcomes, nil
+}
+
+// Failed lists the nodes that gave an error, or no answer.
+func Failed(outcomes []Outcome) (failed []topology.Addr) {
+	for _, outcome := range outcomes {
+		if outcome.Error != "" {
+			failed = append(failed, outcome.Addr)
+		}
+	}
+	return failed
+}
