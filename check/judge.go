@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -61,7 +62,7 @@ func riskFinding(r placement.Risk) health.Finding {
 			code = health.SingleHost
 		}
 		return health.New(code, topology.IDs(r.Primaries), slot.Set{}, fmt.Sprintf("the whole cluster depends on %s", r.Domain),
-			fmt.Sprintf("give the shards replicas outside that %s: ctl add-node NEW ADDR --replica", r.Level))
+			advice.Say("give the shards replicas outside that %s", r.Level).Run("add-node", "--replica"))
 	}
 	var losses []string
 	var slots slot.Set
@@ -76,5 +77,5 @@ func riskFinding(r placement.Risk) health.Finding {
 		losses, nodes = append(losses, fmt.Sprintf("the majority that failovers need (it has %s)", text.Count(len(r.Primaries), "primary"))), r.Primaries
 	}
 	return health.New(code, topology.IDs(nodes), slots, fmt.Sprintf("losing %s would lose %s", r.Domain, strings.Join(losses, ", and ")),
-		"ctl fix ADDR --placement")
+		advice.Run("fix", "--placement"))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -14,15 +15,15 @@ import (
 )
 
 // Run checks a live cluster, until it passes or the wait is over.
-func Run(ctx context.Context, c *discover.Cluster, o Options, waiting func(string)) (report Report, err error) {
+func Run(ctx context.Context, c *discover.Cluster, o Options, waiting func(error)) (report Report, err error) {
 	errFailing := errors.New("failing")
 	outcome := wait.Poll(ctx, o.Wait, func() error {
 		switch report, err = once(ctx, c, o); {
 		case failure.KindOf(err) == failure.Unreachable:
-			waiting(err.Error())
+			waiting(err)
 			return errFailing
 		case err == nil && !report.Passes(o):
-			waiting(report.Findings[0].Message)
+			waiting(errors.New(report.Findings[0].Message))
 			return errFailing
 		}
 		return nil
@@ -42,7 +43,7 @@ func once(ctx context.Context, c *discover.Cluster, o Options) (Report, error) {
 		// A user who may not list clients gets the findings without this explanation.
 		if holder, _ := c.Holder(ctx, snap.LivePrimaries()); holder != "" {
 			findings = append(findings, health.New(health.RunInProgress, nil, slot.Set{},
-				fmt.Sprintf("%s is changing the cluster, and its open slots will close by themselves", holder), "ctl check ADDR --wait 10m"))
+				fmt.Sprintf("%s is changing the cluster, and its open slots will close by themselves", holder), advice.Run("check", "--wait", "10m")))
 		}
 	}
 	return Judge(snap, findings, o)

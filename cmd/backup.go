@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -47,7 +48,7 @@ func (a *app) backup(ctx context.Context, args []string) error {
 		for _, n := range snap.Owners() {
 			expected += n.Memory.Data
 		}
-		a.ui.Waiting("the primaries are taking their snapshots")
+		a.ui.Waiting(errors.New("the primaries are taking their snapshots"))
 		if err := backup.Run(ctx, cluster, snap, files, rest[0], func(done int64) { a.ui.BytesDone(done, expected) }); err != nil {
 			return err
 		}

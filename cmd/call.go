@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/discover"
@@ -61,7 +62,7 @@ func (a *app) call(ctx context.Context, args []string, chosen func(*topology.Nod
 		}
 	}
 	if len(nodes) == 0 {
-		a.ui.Notice("the cluster has no such node, so the command ran nowhere")
+		a.ui.Notice(event.Notice{Text: "the cluster has no such node, so the command ran nowhere"})
 	}
 	outcomes, err := call.Run(ctx, cluster.Pool, nodes, call.Command(words))
 	a.ui.Outcomes(outcomes, a.redisCLI.Load())

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/create"
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
@@ -73,7 +74,7 @@ func (a *app) create(ctx context.Context, args []string, replicas int, wait time
 	a.ui.Formation(formation.Shards, formation.Layout)
 	a.ui.RecordSteps(formation.Steps)
 	for _, warning := range formation.Warnings() {
-		a.ui.Notice(warning)
+		a.ui.Notice(event.Notice{Text: warning})
 	}
 	if len(formation.Steps) > 0 || a.simulate {
 		again := func() (bool, error) {

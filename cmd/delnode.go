@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/internal/migrate"
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
@@ -139,7 +140,7 @@ func (a *app) remove(ctx context.Context, runner admin.Admin, snap *topology.Sna
 	}
 	a.ui.Done("%s is removed, and every node that answers has forgotten it.", n)
 	if absent := snap.Where(func(m *topology.Node) bool { return !m.Live() }); len(absent) > 0 {
-		a.ui.Notice(fmt.Sprintf("%s did not answer; a node that returns with its old nodes.conf can bring the removed one back", text.List(absent)))
+		a.ui.Notice(event.Notice{Text: fmt.Sprintf("%s did not answer; a node that returns with its old nodes.conf can bring the removed one back", text.List(absent))})
 	}
 	return nil
 }

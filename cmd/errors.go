@@ -47,7 +47,7 @@ func afterChanges(changed bool, err error) error {
 // stopped explains a move that ended early. rest is the command that finishes it.
 func stopped(err error, rest string) error {
 	advice := "to do the rest: " + rest
-	if first := failure.AdviceOf(err); first != "" {
+	if first := failure.AdviceOf(err).Line([]string{"ADDR"}); first != "" {
 		advice = strings.Replace(first, ": ctl ", " with ctl ", 1) + "; then, " + advice
 	}
 	return failure.Incomplete.Errorf("%w", err).Next("%s", advice)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
@@ -78,7 +79,7 @@ func (a *app) await(ctx context.Context, stop context.CancelCauseFunc, finished 
 			if ctx.Err() == nil {
 				stop(interrupted{number})
 				if !a.ui.OpenSlots().Empty() {
-					a.ui.Notice("stopping once the open slots are closed; interrupt again to exit at once")
+					a.ui.Notice(event.Notice{Text: "stopping once the open slots are closed; interrupt again to exit at once"})
 				}
 			} else if number != syscall.SIGHUP { // a closing terminal can send several
 				return abandoned(ctx, a.ui.OpenSlots())

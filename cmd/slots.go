@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -62,7 +63,7 @@ func (a *app) weigh(ctx context.Context, meter usage.Meter, metric plan.Metric) 
 	if err != nil {
 		return nil, nil, err
 	}
-	a.ui.Waiting("measuring " + string(metric))
+	a.ui.Waiting(errors.New("measuring " + string(metric)))
 	defer a.ui.Idle()
 	load, err := meter.Load(ctx, snap, metric)
 	return snap, load, err

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
@@ -65,5 +64,5 @@ func (a *app) givenFlags(except ...string) []string {
 
 // suggest is a command line for this cluster.
 func suggest(verb string, words ...string) string {
-	return strings.TrimSpace(fmt.Sprintf("ctl %s %s %s", verb, failure.AddrWord, text.Shell(words...)))
+	return strings.TrimSpace(fmt.Sprintf("ctl %s %s %s", verb, "ADDR", text.Shell(words...)))
 }

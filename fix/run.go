@@ -98,7 +98,7 @@ func (f Fixer) awaitVerdicts(ctx context.Context) error {
 			return nil
 		}
 		err := fmt.Errorf("the cluster has not yet given up on %s", text.List(undecided))
-		f.Mover.Events.Waiting(err.Error())
+		f.Mover.Events.Waiting(err)
 		return err
 	}) // a node that it still counts as alive is left alone
 	return context.Cause(ctx)
@@ -134,7 +134,7 @@ func (f Fixer) Settle(ctx context.Context) error {
 		if len(passing) == 0 || ownerLost {
 			return nil
 		}
-		f.Mover.Events.Waiting(passing[0].Message)
+		f.Mover.Events.Waiting(errors.New(passing[0].Message))
 		return errors.New(passing[0].Message)
 	}) // what is left shows in the next round's findings
 	return context.Cause(ctx)
@@ -147,7 +147,7 @@ func (p *Proposal) Remaining(changed bool) error {
 		return nil
 	}
 	if len(p.Repairs.Blocked)+len(p.Repairs.Undecided)+len(p.Held) == 0 {
-		return failure.Incomplete.Errorf("%s that fix cannot repair: %s", text.Count(len(errs), "error"), errs[0].Message).Next("%s", errs[0].Advice)
+		return failure.Incomplete.Errorf("%s that fix cannot repair: %s", text.Count(len(errs), "error"), errs[0].Message).Advise(errs[0].Advice)
 	}
 	kind := failure.Refused
 	if changed {
@@ -158,25 +158,25 @@ func (p *Proposal) Remaining(changed bool) error {
 	}
 	if len(p.Held) > 0 && !p.Held[0].Reversible {
 		return kind.Errorf("the keys of %s have to stay where they are: %w", p.Held[0].Slots.Phrase(), p.Held[0].Err).
-			Next("%s", failure.AdviceOf(p.Held[0].Err))
+			Advise(failure.AdviceOf(p.Held[0].Err))
 	}
 	if len(p.Held) > 0 {
 		return kind.Errorf("the move of %s cannot be finished, though every key stays readable: %w", p.Held[0].Slots.Phrase(), p.Held[0].Err).
-			Next("%s; or stop the writes to those slots, and undo the move: ctl fix ADDR --roll-back", failure.AdviceOf(p.Held[0].Err))
+			Next("%s; or stop the writes to those slots, and undo the move", failure.AdviceOf(p.Held[0].Err).Line(nil)).Run("fix", "--roll-back")
 	}
 	b := p.Repairs.Blocked[0]
 	switch n := p.Snapshot.Node(b.Node); {
 	case n.Live() || !isSilent(n):
-		return kind.Errorf("%s cannot be repaired until %s is back in step with the cluster", b.Slots.Phrase(), n).Next("%s", errs[0].Advice)
+		return kind.Errorf("%s cannot be repaired until %s is back in step with the cluster", b.Slots.Phrase(), n).Advise(errs[0].Advice)
 	case bestReplica(p.Snapshot, n) != nil && !bestReplica(p.Snapshot, n).HasTrustedCopy():
 		return kind.Errorf("%s is down, and its replica %s is empty or has not synced since it started, so promoting it would lose the keys of %s",
 			n, bestReplica(p.Snapshot, n), b.Slots.Phrase()).
-			Next("start the primary again, or give those keys up for good: ctl fix ADDR --accept-data-loss")
+			Next("start the primary again, or give those keys up for good").Run("fix", "--accept-data-loss")
 	case bestReplica(p.Snapshot, n) != nil:
 		return kind.Errorf("%s is down, and no replica has been elected for %s", n, b.Slots.Phrase()).
-			Next("start it again, or promote its replica: ctl fix ADDR --force-failover")
+			Next("start it again, or promote its replica").Run("fix", "--force-failover")
 	default:
 		return kind.Errorf("%s is down with no live replica, and with it the keys of %s", n, b.Slots.Phrase()).
-			Next("start it again, or give those keys up for good: ctl fix ADDR --accept-data-loss")
+			Next("start it again, or give those keys up for good").Run("fix", "--accept-data-loss")
 	}
 }

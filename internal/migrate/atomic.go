@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/health"
@@ -144,7 +145,7 @@ func (l *lane) follow(ctx context.Context, job topology.Job) error {
 		if !node.IsUnanswered(objection) {
 			answered = time.Now()
 		} else if time.Since(answered) < l.snap.NodeTimeout() { // the cluster has not given up on that end either
-			l.Events.Waiting(objection.Error())
+			l.Events.Waiting(objection)
 			objection = nil
 		}
 		if objection == nil && job.State == topology.JobRunning {
@@ -227,7 +228,7 @@ func (l *lane) jobFailed(slots slot.Set, why string) error {
 		return failure.Incomplete.Errorf("%w", err).Next("mend that, or use --engine classic")
 	default:
 		l.engines.useClassic(l.slots)
-		l.Events.Notice(err.Error() + "; going on with the classic engine")
+		l.Events.Notice(event.EngineChanged.Noticef("%s; going on with the classic engine", err))
 	}
 	return passing{err}
 }
@@ -253,7 +254,7 @@ func (r *run) settleJobs(ctx context.Context, snap *topology.Snapshot) (busy boo
 			}
 			return true, nil
 		}
-		r.Events.Notice("waiting for the atomic migration of " + job.Slots.Phrase() + " that is already running")
+		r.Events.Notice(event.JobAdopted.Noticef("waiting for the atomic migration of %s that is already running", job.Slots.Phrase()))
 		l := r.newLane(ctx, snap, plan.Move{From: job.From, To: job.To, Slots: job.Slots}, nil)
 		l.target.Vitals = l.to.Vitals
 		if unknown := job.Slots.Minus(r.ledger.OpenedTowards(r.origin(l.to).ID)); !unknown.Empty() {

@@ -3,10 +3,10 @@ package migrate
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -61,7 +61,7 @@ func (c *courier) resolveDoubts(db topology.DB, doubts []doubt) error {
 // noteUnresolved is all that can be done without the target. No key is lost, as the source kept them.
 func (c *courier) noteUnresolved(doubts []doubt, why error) {
 	for _, d := range doubts {
-		c.Events.Notice(fmt.Sprintf("cannot tell whether %s stored %s of slot %d (%s); if it did, any that clients delete in the next moments may come back",
+		c.Events.Notice(event.BatchInDoubt.Noticef("cannot tell whether %s stored %s of slot %d (%s); if it did, any that clients delete in the next moments may come back",
 			c.to, text.Count(len(d.keys), "key"), slot.ForKey(d.keys[0].Name), why))
 	}
 }
@@ -83,7 +83,7 @@ func (c *courier) resolveDoubt(db topology.DB, d doubt) error {
 		case moved:
 			c.tracker.moved(slot.ForKey(key.Name), 1, key.Bytes)
 		case d.kept == nil:
-			c.Events.Notice(fmt.Sprintf("key %s left the source while its transfer was in doubt; if a client deleted it, it may be back", text.Key(key.Name)))
+			c.Events.Notice(event.BatchInDoubt.Noticef("key %s left the source while its transfer was in doubt; if a client deleted it, it may be back", text.Key(key.Name)))
 		default:
 			if err := c.removeStale(db, key, d.kept[key.Name]); err != nil {
 				return err
@@ -106,7 +106,7 @@ func (c *courier) awaitTarget() error {
 		if m := c.source.View.Member(c.to.ID); m == nil || m.Has(topology.FlagFailed) {
 			return err
 		}
-		c.Events.Waiting(err.Error())
+		c.Events.Waiting(err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/server/destination"
 	"github.com/ctl/ctl/internal/server/node"
@@ -11,7 +12,7 @@ import (
 
 var errOtherTool = errors.New("another tool is moving slots")
 
-const adviceOtherTool = "let it finish or stop it, and look at the result: ctl check ADDR"
+var adviceOtherTool = advice.Say("let it finish or stop it, and look at the result").Run("check")
 
 // passing is an error that reading the cluster again may explain or outlast.
 type passing struct{ error }
@@ -27,7 +28,7 @@ func isPassing(err error) bool {
 
 // interference is the error for something that another tool did during the run.
 func interference(format string, args ...any) error {
-	return failure.Incomplete.Errorf("%w: %s", errOtherTool, fmt.Sprintf(format, args...)).Next(adviceOtherTool)
+	return failure.Incomplete.Errorf("%w: %s", errOtherTool, fmt.Sprintf(format, args...)).Advise(adviceOtherTool)
 }
 
 // unwritable is an end that turns writes away, which may pass.

@@ -45,7 +45,7 @@ func (m Mover) planWhenHealthy(ctx context.Context, planner Planner) (*Prepared,
 		if time.Since(start) >= patience {
 			return nil, err
 		}
-		m.Events.Waiting(err.Error())
+		m.Events.Waiting(err)
 		if err := wait.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return nil, err
 		}
@@ -81,12 +81,12 @@ func (m Mover) RequireStill(ctx context.Context, snap *topology.Snapshot) error 
 		}
 		now := activity()
 		if err := unread.Load(); err != nil {
-			return failure.Refused.Errorf("cannot tell whether another tool is moving the open slots: %w", *err).Next("ctl check ADDR")
+			return failure.Refused.Errorf("cannot tell whether another tool is moving the open slots: %w", *err).Run("check")
 		}
 		if slices.Equal(now, last) {
 			return nil
 		}
 		last = now
 	}
-	return failure.Refused.Errorf("%w right now", errOtherTool).Next("%s", adviceOtherTool)
+	return failure.Refused.Errorf("%w right now", errOtherTool).Advise(adviceOtherTool)
 }

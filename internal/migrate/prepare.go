@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/health"
@@ -45,7 +46,7 @@ type Prepared struct {
 // Mover prepares and runs plans on one cluster.
 type Mover struct {
 	Cluster *discover.Cluster
-	Events  Events
+	Events  event.Observer
 	Options
 	// ReadOnly keeps Prepare from the checks that take a write command.
 	ReadOnly bool

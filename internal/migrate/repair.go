@@ -2,9 +2,9 @@ package migrate
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -112,7 +112,7 @@ func (r *run) warnOfDeadImporters(snap *topology.Snapshot, finish []plan.Move) {
 		old := r.origin(snap.Node(move.To))
 		if now := snap.Node(old.ID); old.Server.Flavor == topology.Valkey && now != nil && !now.Live() && !slices.Contains(r.warned, old.ID) {
 			r.warned = append(r.warned, old.ID)
-			r.Events.Notice(fmt.Sprintf("%s died while importing. Before it starts again, delete the [SLOT-<-ID] entries from its nodes.conf, "+
+			r.Events.Notice(event.ImporterDied.Noticef("%s died while importing. Before it starts again, delete the [SLOT-<-ID] entries from its nodes.conf, "+
 				"or Valkey may take its shard back with old data", old))
 		}
 	}

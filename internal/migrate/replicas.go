@@ -3,10 +3,10 @@ package migrate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -90,7 +90,7 @@ func (l *lane) paceBySourceReplicas(ctx context.Context) error {
 				return nil
 			}
 			err = passingf("replica %s lags", replica)
-			l.Events.Waiting(err.Error())
+			l.Events.Waiting(err)
 			return err
 		})
 		if frozen {
@@ -117,7 +117,7 @@ func (r *run) noteLostRedundancy(snap *topology.Snapshot, moves []plan.Move) {
 		hadReplica := slices.ContainsFunc(r.start.ReplicasOf(r.origin(to).ID), (*topology.Node).InSync)
 		if hadReplica && len(snap.ReplicasOf(to.ID)) == 0 && !slices.Contains(r.warned, to.ID) {
 			r.warned = append(r.warned, to.ID)
-			r.Events.Notice(fmt.Sprintf("%s has no replica now, so the keys that move there have a single copy until it gets one", to))
+			r.Events.Notice(event.RedundancyLost.Noticef("%s has no replica now, so the keys that move there have a single copy until it gets one", to))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -17,7 +18,7 @@ func (r *run) retreat(ctx context.Context, snap *topology.Snapshot, result *Resu
 	layout, exposed := r.layoutBeforeLostReplicas(snap, result.Open.Union(result.Unaccounted))
 	back, err := plan.Towards(snap, layout, slot.Set{})
 	if err == nil && !back.Empty() && !r.returning {
-		r.Events.Notice(fmt.Sprintf("%s; moving %s back", cause, back.Moved().Phrase()))
+		r.Events.Notice(event.MovingBack.Noticef("%s; moving %s back", cause, back.Moved().Phrase()))
 		p := &Prepared{Plan: back, Snapshot: snap, returning: true}
 		if err = r.checkAndReplan(ctx, p, func(*topology.Snapshot, slot.Set) (plan.Plan, error) { return back, nil }); err == nil {
 			var undone Result

@@ -139,7 +139,7 @@ func (r *run) pursue(ctx context.Context, snap *topology.Snapshot, round func(co
 		case fruitless > r.patience:
 			return fmt.Errorf("no progress for %s: %w", r.patience, err)
 		case err != nil:
-			r.Events.Waiting(err.Error())
+			r.Events.Waiting(err)
 			_ = wait.Sleep(ctx, min(fruitless/4, 250*time.Millisecond)) // the next round notices ctx
 		}
 	}

@@ -103,7 +103,7 @@ func (s *surveyor) measure(ctx context.Context, r *Route, everyKey bool) error {
 	s.mu.Unlock()
 	if everyKey {
 		budget = usage.EveryKey
-		s.Events.Waiting(fmt.Sprintf("measuring %s on %s", text.Count(from.KeysIn(slots), "key"), from))
+		s.Events.Waiting(fmt.Errorf("measuring %s on %s", text.Count(from.KeysIn(slots), "key"), from))
 	}
 	conn := s.Cluster.To(from)
 	reader := usage.NewReader(s.MaxStall, conn.Delay(ctx), from.Memory)

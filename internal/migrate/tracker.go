@@ -3,20 +3,21 @@ package migrate
 import (
 	"sync"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/slot"
 )
 
 // tracker adds up the lanes' progress and passes it on.
 type tracker struct {
-	events Events
+	events event.Observer
 	mu     sync.Mutex
-	now    Progress
+	now    event.Progress
 	done   slot.Set
 	sent   [slot.Count]int64
 }
 
-func newTracker(events Events, p *Prepared) *tracker {
-	t := &tracker{events: events, now: Progress{TotalSlots: p.Scope().Len()}}
+func newTracker(events event.Observer, p *Prepared) *tracker {
+	t := &tracker{events: events, now: event.Progress{TotalSlots: p.Scope().Len()}}
 	for _, r := range p.Routes {
 		t.now.TotalKeys, t.now.TotalBytes = t.now.TotalKeys+r.Keys, t.now.TotalBytes+r.Bytes
 	}

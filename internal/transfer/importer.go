@@ -128,7 +128,7 @@ func (j *Job) requireStorage(ctx context.Context) error {
 }
 
 // Run imports, and fails if anything is left behind. progress hears how many keys it has dealt with.
-func (j *Job) Run(ctx context.Context, progress func(int64), waiting func(string)) (Result, error) {
+func (j *Job) Run(ctx context.Context, progress func(int64), waiting func(error)) (Result, error) {
 	r := &runner{Job: j, Result: Result{Left: append([]string{}, j.left...)}, owners: plan.LayoutOf(j.snap).Owners(), added: map[topology.NodeID]int64{}}
 	r.watcher = destination.Watcher{Pool: j.pool, Start: j.snap, Patience: guard.Patience(j.snap), Waiting: waiting}
 	for _, n := range j.snap.LivePrimaries() {

@@ -11,7 +11,7 @@ import (
 // SuggestWith sets the address and connection flags that suggested commands carry.
 func (u *UI) SuggestWith(addrWords string) { u.addrWords.Store(&addrWords) }
 
-var addrWord = regexp.MustCompile(` ` + failure.AddrWord + `\b`)
+var addrWord = regexp.MustCompile(` ADDR\b`)
 
 func (u *UI) command(advice string) string {
 	advice = u.Scrub(advice)
@@ -41,7 +41,7 @@ var urlCredentials = regexp.MustCompile(`(\w+://)\S*@`)
 // Fail reports the error that ends a command.
 func (u *UI) Fail(err error) {
 	message := urlCredentials.ReplaceAllString(strings.ReplaceAll(u.Scrub(err.Error()), "\n", "; "), "${1}***@")
-	advice := failure.AdviceOf(err)
+	advice := failure.AdviceOf(err).Line([]string{"ADDR"})
 	u.Record(struct {
 		Error  string `json:"error"`
 		Advice string `json:"advice,omitempty"`

@@ -22,8 +22,8 @@ func (u *UI) Findings(snap *topology.Snapshot, findings health.Findings) {
 				c = red
 			}
 			u.paragraph(&u.out, c, fmt.Sprintf("%s [%s] ", f.Severity, f.Code), f.Message)
-			if i == len(shown)-1 || shown[i+1].Advice != f.Advice {
-				u.next(&u.out, "  ", f.Advice)
+			if i == len(shown)-1 || shown[i+1].Advice.Line(nil) != f.Advice.Line(nil) {
+				u.next(&u.out, "  ", f.Advice.Line([]string{"ADDR"}))
 			}
 		}
 		if len(rest) > 0 {
@@ -55,13 +55,17 @@ func subjects(snap *topology.Snapshot, findings health.Findings) string {
 
 // RecordFindings puts the outcome of a check in the JSON document.
 func (u *UI) RecordFindings(findings health.Findings, skipped []topology.Check) {
-	filled := append(health.Findings{}, findings...)
-	for i := range filled {
-		filled[i].Advice = u.command(filled[i].Advice)
+	type finding struct {
+		health.Finding
+		Advice string `json:"advice"`
+	}
+	filled := []finding{}
+	for _, f := range findings {
+		filled = append(filled, finding{f, u.command(f.Advice.Line([]string{"ADDR"}))})
 	}
 	u.Record(struct {
 		Status   health.Severity  `json:"status"`
-		Findings health.Findings  `json:"findings"`
+		Findings []finding        `json:"findings"`
 		Skipped  []topology.Check `json:"skipped,omitempty"`
 	}{findings.Status(), filled, skipped})
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ctl/ctl/internal/model/event"
 )
 
 // gate is an output that is blocked until it is opened.
@@ -49,7 +51,7 @@ func TestABlockedReaderGetsEveryResultInOrderAndBoundedNotes(t *testing.T) {
 		u.KeysDone(1, 2)
 		time.Sleep(time.Minute)
 		for range 3000 {
-			u.Notice(strings.Repeat("n", 1000))
+			u.Notice(event.Notice{Text: strings.Repeat("n", 1000)})
 		}
 		u.Say("last")
 		both.requireBlocked(t)

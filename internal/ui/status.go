@@ -9,7 +9,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/ctl/ctl/internal/migrate"
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 )
@@ -37,7 +37,7 @@ type status struct {
 }
 
 // Progress shows how far a move has come.
-func (u *UI) Progress(p migrate.Progress) {
+func (u *UI) Progress(p event.Progress) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	s := &u.status
@@ -75,13 +75,13 @@ func (s *status) advance(fraction float64, count int64, unit, figures string) {
 }
 
 // Waiting shows what holds things up, until there is progress or other output.
-func (u *UI) Waiting(what string) {
+func (u *UI) Waiting(reason error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.status.waitingFor == "" {
 		u.status.waitingSince = time.Now()
 	}
-	u.status.waitingFor = what
+	u.status.waitingFor = reason.Error()
 }
 
 // OpenSlots is the slots that the last progress had open.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mitchellh/go-wordwrap"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/text"
 )
 
@@ -116,6 +117,6 @@ func (u *UI) Line(format string, args ...any) {
 }
 
 // Notice tells the operator something on the side.
-func (u *UI) Notice(message string) {
-	u.send(&u.err, note, u.layOut(&u.err, yellow, "note: ", message))
+func (u *UI) Notice(n event.Notice) {
+	u.send(&u.err, note, u.layOut(&u.err, yellow, "note: ", n.Text))
 }

@@ -24,7 +24,7 @@ func finding(t *testing.T, addr string, code health.Code, flags ...string) healt
 	o := readOnly(t).run(t, append([]string{"check", addr, "--json"}, flags...)...)
 	doc := o.json()
 	found := doc.Findings.With(code)
-	if len(found) == 0 || found[0].Advice == "" {
+	if len(found) == 0 || doc.adviceFor(code) == "" {
 		t.Fatalf("want %s with advice from %s", code, o)
 	}
 	if found[0].IsError() {

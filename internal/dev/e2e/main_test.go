@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -77,6 +78,7 @@ func (o outcome) exits(code int, phrases ...string) outcome {
 type document struct {
 	Error, Advice, Status string
 	Findings              health.Findings
+	advice                map[health.Code]string
 	Skipped, Notes        []string
 	Done, Open, Left      slot.Set
 	Unaccounted           slot.Set
@@ -95,8 +97,22 @@ func (o outcome) json() (doc document) {
 	if err := json.Unmarshal([]byte(o.stdout), &doc); err != nil {
 		o.t.Fatalf("%v in %s", err, o)
 	}
+	var raw struct {
+		Findings []struct {
+			Code   health.Code
+			Advice string
+		}
+	}
+	must(o.t, json.Unmarshal([]byte(o.stdout), &raw))
+	doc.advice = map[health.Code]string{}
+	for _, f := range slices.Backward(raw.Findings) {
+		doc.advice[f.Code] = f.Advice
+	}
 	return doc
 }
+
+// adviceFor is the advice of the first finding with that code.
+func (d document) adviceFor(code health.Code) string { return d.advice[code] }
 
 // ctl runs a command in this process.
 func ctl(t *testing.T, args ...string) outcome {

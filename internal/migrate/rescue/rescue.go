@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
@@ -35,7 +36,7 @@ type File struct {
 // Writer gives each node its own file, so that two losing copies of a key do not collide on replay.
 type Writer struct {
 	Dir    string
-	Notice func(message string)
+	Notice func(event.Notice)
 
 	mu    sync.Mutex
 	files []*openFile
@@ -93,7 +94,7 @@ func (w *Writer) fileFor(n *topology.Node) (*openFile, error) {
 	if err := syncDir(filepath.Dir(file.Name())); err != nil {
 		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
 	}
-	w.Notice(fmt.Sprintf("saving the values that %s loses to %s", n, file.Name()))
+	w.Notice(event.ValuesRescued.Noticef("saving the values that %s loses to %s", n, file.Name()))
 	w.files = append(w.files, &openFile{File: file, node: n.ID})
 	return w.files[len(w.files)-1], nil
 }

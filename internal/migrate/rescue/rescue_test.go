@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/system/disk"
 )
@@ -16,7 +17,7 @@ func TestSaveFailsIfTheFolderCannotBeSynced(t *testing.T) {
 		return syscall.EIO
 	}
 	t.Cleanup(func() { syncDir = disk.SyncDir })
-	w := &Writer{Dir: t.TempDir(), Notice: func(string) {}}
+	w := &Writer{Dir: t.TempDir(), Notice: func(event.Notice) {}}
 	if err := w.Save(&topology.Node{}, 0, []Key{{Name: "k"}}); !errors.Is(err, syscall.EIO) || synced != w.Dir {
 		t.Fatalf("got %v after syncing %q", err, synced)
 	}

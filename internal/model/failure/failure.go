@@ -4,6 +4,8 @@ package failure
 import (
 	"errors"
 	"fmt"
+
+	"github.com/ctl/ctl/internal/model/advice"
 )
 
 // Kind says what sort of failure an error is.
@@ -17,14 +19,11 @@ const (
 	Refused                 // declined or unsafe, and nothing changed
 )
 
-// AddrWord stands in advice for the address and connection flags of the current command.
-const AddrWord = "ADDR"
-
 // Error is a cause and what to do about it.
 type Error struct {
 	Kind   Kind
 	Err    error
-	Advice string
+	Advice advice.Advice
 }
 
 // Errorf formats a cause of the given kind.
@@ -40,9 +39,15 @@ func (k Kind) Wrap(err error) error {
 	return &Error{Kind: k, Err: err, Advice: AdviceOf(err)}
 }
 
-// Next sets the advice. It is shown as something to run or do, so it must hold no foreign text.
-func (e *Error) Next(format string, args ...any) *Error {
-	e.Advice = fmt.Sprintf(format, args...)
+// Next sets the advice's sentence. It must hold no text from a user or a server.
+func (e *Error) Next(format string, args ...any) *Error { return e.Advise(advice.Say(format, args...)) }
+
+// Run adds a command to the advice.
+func (e *Error) Run(verb string, args ...string) *Error { return e.Advise(e.Advice.Run(verb, args...)) }
+
+// Advise sets the advice.
+func (e *Error) Advise(a advice.Advice) *Error {
+	e.Advice = a
 	return e
 }
 
@@ -59,9 +64,9 @@ func KindOf(err error) Kind {
 }
 
 // AdviceOf is the outermost advice in err, if it has any.
-func AdviceOf(err error) string {
+func AdviceOf(err error) advice.Advice {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Advice
 	}
-	return ""
+	return advice.Advice{}
 }

@@ -51,5 +51,5 @@ func (o Oversized) String() string {
 // OversizedError names the keys, and the setting that would let them move.
 func OversizedError(kind failure.Kind, keys []Oversized) error {
 	return kind.Errorf("%s", text.List(keys)).
-		Next("shrink the key, or raise %s for the move with ctl call ADDR CONFIG SET, then run this again", keys[0].Limit.setting)
+		Next("shrink the key, or raise %s for the move with CONFIG SET, then run this again", keys[0].Limit.setting)
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/ctl/ctl/internal/dev/property"
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -66,7 +67,7 @@ func TestOnlyFaultsThatTouchAMoveBlockIt(t *testing.T) {
 		{health.StrandedKeys, 2, slot.Of(2), false},
 		{health.NoReplica, 0, slot.Set{}, false},
 	} {
-		finding := health.New(test.code, []topology.NodeID{property.ID(test.node)}, test.slots, "", "")
+		finding := health.New(test.code, []topology.NodeID{property.ID(test.node)}, test.slots, "", advice.Advice{})
 		if blocks := len(Blockers(snap, health.Findings{finding}, move)) > 0; blocks != test.blocks {
 			t.Errorf("%s on node %d in %q: blocks is %v", test.code, test.node, test.slots, blocks)
 		}

@@ -13,7 +13,7 @@ import (
 
 // Refusal is the error for a finding that blocks a plan.
 func Refusal(f health.Finding) error {
-	return failure.Refused.Errorf("%s", f.Message).Next("%s", f.Advice)
+	return failure.Refused.Errorf("%s", f.Message).Advise(f.Advice)
 }
 
 // Patience is how long a run goes without progress before it gives up: time for the cluster to

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -16,19 +17,19 @@ var sharedSettings = []topology.Setting{
 }
 
 func (e *examiner) differences() {
-	e.compare(VersionMismatch, e.Live(), "versions differ", "finish the upgrade; keys cannot move from a newer server to an older one",
+	e.compare(VersionMismatch, e.Live(), "versions differ", advice.Say("finish the upgrade; keys cannot move from a newer server to an older one"),
 		func(n *topology.Node) (string, bool) { return n.Server.String(), n.Server.Version != "" })
 	e.compare(FunctionMismatch, e.LivePrimaries(), "function libraries differ",
-		"load the same libraries on every primary: ctl call ADDR --only-primaries FUNCTION LOAD REPLACE ...",
+		advice.Say("load the same libraries on every primary").Run("call", "--only-primaries", "FUNCTION", "LOAD", "REPLACE", "..."),
 		func(n *topology.Node) (string, bool) { return DescribeLibraries(n.Libraries), n.Libraries != nil })
 	for _, name := range sharedSettings {
-		e.compare(SettingMismatch, e.Live(), string(name)+" differs", fmt.Sprintf("ctl call ADDR CONFIG SET %s VALUE", name),
+		e.compare(SettingMismatch, e.Live(), string(name)+" differs", advice.Run("call", "CONFIG", "SET", string(name), "VALUE"),
 			func(n *topology.Node) (string, bool) { return n.Settings[name], n.Settings[name] != "" })
 	}
 }
 
 // compare reports the nodes outside the largest group with one value.
-func (e *examiner) compare(code Code, nodes []*topology.Node, subject, advice string, valueOf func(*topology.Node) (value string, known bool)) {
+func (e *examiner) compare(code Code, nodes []*topology.Node, subject string, next advice.Advice, valueOf func(*topology.Node) (value string, known bool)) {
 	groups := map[string][]*topology.Node{}
 	for _, n := range nodes {
 		if value, known := valueOf(n); known {
@@ -48,7 +49,7 @@ func (e *examiner) compare(code Code, nodes []*topology.Node, subject, advice st
 			odd = append(odd, groups[value]...)
 		}
 	}
-	e.report(code, odd, slot.Set{}, subject+": "+strings.Join(parts, "; "), advice)
+	e.report(code, odd, slot.Set{}, subject+": "+strings.Join(parts, "; "), next)
 }
 
 // DescribeLibraries names function libraries with enough of their digests to tell versions apart.

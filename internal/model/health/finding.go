@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -82,16 +83,16 @@ type Finding struct {
 	Nodes    []topology.NodeID `json:"nodes"`
 	Slots    slot.Set          `json:"slots"`
 	Message  string            `json:"message"`
-	Advice   string            `json:"advice"`
+	Advice   advice.Advice     `json:"-"`
 }
 
 // New makes a finding with its code's severity.
-func New(code Code, nodes []topology.NodeID, slots slot.Set, message, advice string) Finding {
+func New(code Code, nodes []topology.NodeID, slots slot.Set, message string, next advice.Advice) Finding {
 	severity := Warning
 	if slices.Contains(Errors, code) {
 		severity = Error
 	}
-	return Finding{code, severity, append([]topology.NodeID{}, nodes...), slots, message, advice}
+	return Finding{code, severity, append([]topology.NodeID{}, nodes...), slots, message, next}
 }
 
 // IsError reports whether the finding fails a check.
@@ -170,10 +171,10 @@ type examiner struct {
 	found Findings
 }
 
-func (e *examiner) report(code Code, nodes []*topology.Node, slots slot.Set, message, advice string) {
-	e.found = append(e.found, New(code, topology.IDs(nodes), slots, message, advice))
+func (e *examiner) report(code Code, nodes []*topology.Node, slots slot.Set, message string, next advice.Advice) {
+	e.found = append(e.found, New(code, topology.IDs(nodes), slots, message, next))
 }
 
 func one(n *topology.Node) []*topology.Node { return []*topology.Node{n} }
 
-const runFix = "ctl fix ADDR"
+var runFix = advice.Run("fix")

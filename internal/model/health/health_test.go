@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ctl/ctl/internal/dev/property"
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -90,7 +91,7 @@ func TestEveryCodeIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, code := range slices.Concat(health.Errors, health.Warnings) {
-		if row := fmt.Sprintf("| `%s` | %s |", code, health.New(code, nil, slot.Set{}, "", "").Severity); !strings.Contains(string(page), row) {
+		if row := fmt.Sprintf("| `%s` | %s |", code, health.New(code, nil, slot.Set{}, "", advice.Advice{}).Severity); !strings.Contains(string(page), row) {
 			t.Errorf("docs/findings.md lacks %s", row)
 		}
 	}

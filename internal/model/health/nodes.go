@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -32,7 +33,7 @@ func (e *examiner) absentNodes() {
 		if gone && HoldsNothing(e.Snapshot, n) {
 			e.report(GhostNode, one(n), slot.Set{},
 				fmt.Sprintf("old member %s (%s) holds nothing and %s", n, n.ID.Short(), n.Fault.Detail),
-				"start it again, or forget it: ctl del-node ADDR "+n.ID.Short())
+				advice.Say("start it again, or forget it").Run("del-node", n.ID.Short()))
 			continue
 		}
 		message := fmt.Sprintf("primary %s %s", n, n.Fault.Detail)
@@ -45,29 +46,29 @@ func (e *examiner) absentNodes() {
 	}
 	if len(e.Handshakes) > 0 {
 		e.report(Handshake, nil, slot.Set{}, "members are still trying to meet "+text.List(e.Handshakes),
-			"wait one node timeout; if it returns, some member remembers a dead node: "+runFix)
+			advice.Say("wait one node timeout; if it returns, some member remembers a dead node").Run("fix"))
 	}
 }
 
-func (e *examiner) adviceForAbsent(n *topology.Node) string {
+func (e *examiner) adviceForAbsent(n *topology.Node) advice.Advice {
 	switch {
 	case n.Fault.Kind == topology.Loading:
-		return "wait for it: ctl check ADDR --wait 5m"
+		return advice.Say("wait for it").Run("check", "--wait", "5m")
 	case n.Fault.Kind == topology.LockedOut:
-		return "give this node the same user, password and certificate authority as the others"
+		return advice.Say("give this node the same user, password and certificate authority as the others")
 	case n.IsReplica() || HoldsNothing(e.Snapshot, n):
-		return "start it again, or remove it: ctl del-node ADDR " + n.ID.Short()
+		return advice.Say("start it again, or remove it").Run("del-node", n.ID.Short())
 	case slices.ContainsFunc(e.LiveReplicasOf(n.ID), func(r *topology.Node) bool { return r.HasTrustedCopy() || e.Offline }):
-		return "start it again, or wait for its replica's election; if none comes: ctl fix ADDR --force-failover"
+		return advice.Say("start it again, or wait for its replica's election; if none comes").Run("fix", "--force-failover")
 	}
-	return "start it again; if nodes have new addresses, give them all to ctl fix; if its data is gone for good: ctl fix ADDR --accept-data-loss"
+	return advice.Say("start it again; if nodes have new addresses, give them all to ctl fix; if its data is gone for good").Run("fix", "--accept-data-loss")
 }
 
 func (e *examiner) states() {
 	down := e.Where(func(n *topology.Node) bool { return n.Live() && !n.StateOK && n.Allowed(topology.CheckState) })
 	if len(down) > 0 {
 		e.report(ClusterDown, down, slot.Set{}, "cluster_state is not ok on "+text.List(down)+", so clients get CLUSTERDOWN",
-			"mend the other errors; a node that has just started needs up to 5 s: ctl check ADDR --wait 30s")
+			advice.Say("mend the other errors; a node that has just started needs up to 5 s").Run("check", "--wait", "30s"))
 	}
 }
 
@@ -79,7 +80,7 @@ func (e *examiner) unseenPeers() {
 		if len(blind) > 0 {
 			e.report(PeerUnseen, append(one(n), blind...), slot.Set{},
 				fmt.Sprintf("%s (cluster bus port %d) is alive, but out of sight of %s", n, n.Bus, text.List(blind)),
-				"open the cluster bus port to the other nodes, then: "+runFix)
+				advice.Say("open the cluster bus port to the other nodes, then").Run("fix"))
 		}
 	}
 }
@@ -88,7 +89,7 @@ func (e *examiner) redundancy() {
 	for _, n := range e.Owners() {
 		if n.Live() && len(e.LiveReplicasOf(n.ID)) == 0 {
 			e.report(NoReplica, one(n), slot.Set{}, fmt.Sprintf("primary %s has no live replica", n),
-				"ctl add-node NEW ADDR --replica")
+				advice.Run("add-node", "--replica"))
 		}
 	}
 }
@@ -98,7 +99,7 @@ func (e *examiner) replicaLinks() {
 		if n.IsReplica() && !n.InSync() && n.Allowed(topology.CheckVitals) {
 			e.report(ReplicaLinkDown, one(n), slot.Set{},
 				fmt.Sprintf("replica %s has no working link to its primary %s", n, e.Name(n.Primary)),
-				"read the replica's log and check its masterauth, or if this is a first sync, wait for it: ctl check ADDR --wait 5m")
+				advice.Say("read the replica's log and check its masterauth, or if this is a first sync, wait for it").Run("check", "--wait", "5m"))
 		}
 	}
 }
@@ -122,7 +123,7 @@ func (e *examiner) memory() {
 		if m := n.Memory; m.Max > 0 && m.Used*100 >= m.Max*highPercent {
 			e.report(MemoryHigh, one(n), slot.Set{},
 				fmt.Sprintf("%s uses %s of its maxmemory of %s (%s)", n, text.Bytes(m.Used), text.Bytes(m.Max), m.Policy),
-				"raise maxmemory, or spread the data: ctl rebalance ADDR --by memory")
+				advice.Say("raise maxmemory, or spread the data").Run("rebalance", "--by", "memory"))
 		}
 	}
 }

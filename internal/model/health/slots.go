@@ -3,6 +3,7 @@ package health
 import (
 	"fmt"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -10,11 +11,11 @@ import (
 
 func (e *examiner) coverage() {
 	if uncovered := e.Uncovered(); !uncovered.Empty() {
-		advice := runFix
+		next := runFix
 		if len(e.Nodes) == 1 && len(e.Owners()) == 0 {
-			advice = "this node is in no cluster yet: use ctl create or ctl add-node"
+			next = advice.Say("this node is in no cluster yet: use ctl create or ctl add-node")
 		}
-		e.report(UncoveredSlot, nil, uncovered, "no primary claims "+uncovered.Phrase(), advice)
+		e.report(UncoveredSlot, nil, uncovered, "no primary claims "+uncovered.Phrase(), next)
 	}
 	e.doubleOwners()
 }
@@ -124,7 +125,7 @@ func (e *examiner) atomicJobs() {
 		if why := StuckBecause(e.Snapshot, job); why != "" {
 			e.found = append(e.found, New(StuckMigration, nodes, job.Slots, what+" is stuck: "+why, runFix))
 		} else {
-			e.found = append(e.found, New(RunningMigration, nodes, job.Slots, what+" is running", "wait for it to end"))
+			e.found = append(e.found, New(RunningMigration, nodes, job.Slots, what+" is running", advice.Say("wait for it to end")))
 		}
 	}
 }

@@ -18,7 +18,7 @@ func Resume(snap *topology.Snapshot, scope slot.Set) (Layout, slot.Set, error) {
 	if len(repairs.Blocked) > 0 {
 		b := repairs.Blocked[0]
 		return nil, slot.Set{}, failure.Refused.Errorf("%s, half-moved, cannot be finished without %s", b.Slots.Phrase(), snap.Name(b.Node)).
-			Next("bring that node back, or run: ctl fix ADDR")
+			Next("bring that node back, or run").Run("fix")
 	}
 	if len(repairs.Undecided) > 0 {
 		return nil, slot.Set{}, UndecidedError(failure.Refused, snap, repairs.Undecided[0])
@@ -39,7 +39,7 @@ func Resume(snap *topology.Snapshot, scope slot.Set) (Layout, slot.Set, error) {
 func (l Layout) RequireCoverage(slots slot.Set) error {
 	owners := l.Owners()
 	if uncovered := slots.Filter(func(s slot.Slot) bool { return owners[s] == "" }); !uncovered.Empty() {
-		return failure.Refused.Errorf("no primary owns %s", uncovered.Phrase()).Next("ctl fix ADDR")
+		return failure.Refused.Errorf("no primary owns %s", uncovered.Phrase()).Run("fix")
 	}
 	return nil
 }
@@ -47,7 +47,7 @@ func (l Layout) RequireCoverage(slots slot.Set) error {
 func requireOneOwner(snap *topology.Snapshot, slots slot.Set) error {
 	claims := countClaims(snap.Owners())
 	if contested := slots.Filter(func(s slot.Slot) bool { return claims[s] > 1 }); !contested.Empty() {
-		return failure.Refused.Errorf("more than one primary claims %s", contested.Phrase()).Next("ctl fix ADDR")
+		return failure.Refused.Errorf("more than one primary claims %s", contested.Phrase()).Run("fix")
 	}
 	return nil
 }

@@ -34,8 +34,8 @@ func UndecidedError(kind failure.Kind, snap *topology.Snapshot, h Holding) error
 	n := snap.Node(h.Node)
 	return kind.Errorf("%s holds %s of %s, which it does not own. They may be old copies, as after a restart from a snapshot, or the only ones",
 		n, text.Count(n.KeysIn(h.Slots), "key"), h.Slots.Phrase()).
-		Next("if a move to that node was cut short, send them to the owner with --stray-keys keep; " +
-			"if it used to own the slots, save them to a file and delete them: ctl fix ADDR --stray-keys discard")
+		Next("if a move to that node was cut short, send them to the owner with --stray-keys keep; "+
+			"if it used to own the slots, save them to a file and delete them").Run("fix", "--stray-keys", "discard")
 }
 
 func (r *repairer) isDoubtful(s slot.Slot, holder *topology.Node) bool {

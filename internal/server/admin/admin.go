@@ -23,7 +23,7 @@ type Admin struct {
 	// Wait bounds each wait for the cluster to agree, or for a replica to sync.
 	Wait time.Duration
 	// Waiting hears what a wait is waiting for, each time it looks.
-	Waiting func(what string)
+	Waiting func(reason error)
 }
 
 // Run does the steps in order. A run of steps with one action is done together, except that

@@ -31,9 +31,9 @@ func (a Admin) Agree(ctx context.Context, agreement topology.Agreement, pending 
 			err = pending(snap)
 		}
 		if d, ok := errors.AsType[*Disagreement](err); ok {
-			a.Waiting(fmt.Sprintf("%s (%s in all)", d.Gaps[0], text.Count(len(d.Gaps), "gap")))
+			a.Waiting(fmt.Errorf("%s (%s in all)", d.Gaps[0], text.Count(len(d.Gaps), "gap")))
 		} else if err != nil {
-			a.Waiting(err.Error())
+			a.Waiting(err)
 		}
 		return err
 	})

@@ -33,7 +33,7 @@ type Watcher struct {
 	Start *topology.Snapshot
 	// Patience is how long a replica may stay away, not counting the time to copy its data again.
 	Patience time.Duration
-	Waiting  func(what string)
+	Waiting  func(reason error)
 }
 
 // Await returns once the replica follows the primary, has all of its stream up to the given point,
@@ -58,7 +58,7 @@ func (w Watcher) Await(ctx context.Context, primary, replica *topology.Node, upT
 		if why == "" || final != nil {
 			return nil //nolint:nilerr // it ends the wait, and final is returned below
 		}
-		w.Waiting(fmt.Sprintf("replica %s %s", replica, why))
+		w.Waiting(fmt.Errorf("replica %s %s", replica, why))
 		return &ReplicaError{replica, fmt.Sprintf("%s, after %s of waiting", why, limit)}
 	})
 	return status, cmp.Or(final, err)

@@ -26,7 +26,7 @@ type Meter struct {
 func (m Meter) Load(ctx context.Context, snap *topology.Snapshot, metric plan.Metric) (*plan.Load, error) {
 	for _, n := range snap.Owners() {
 		if !n.Live() {
-			return nil, failure.Refused.Errorf("%s %s, so its slots cannot be weighed", n, n.Fault.Detail).Next("ctl check ADDR")
+			return nil, failure.Refused.Errorf("%s %s, so its slots cannot be weighed", n, n.Fault.Detail).Run("check")
 		}
 		if !n.Allowed(topology.CheckKeys) {
 			return nil, failure.Refused.Errorf("%s does not let this user read %s", n, topology.CheckKeys).Next("allow the user those commands")
@@ -131,7 +131,7 @@ func explainMissingRate(n *topology.Node, metric plan.Metric, err error) error {
 			value = "'cpu net'" // there, yes includes memory, which only a restart can turn on
 		}
 		return failure.Refused.Errorf("%s is not measuring %s by slot", n, metric).
-			Next("ctl call ADDR CONFIG SET cluster-slot-stats-enabled %s", value)
+			Run("call", "CONFIG", "SET", "cluster-slot-stats-enabled", value)
 	}
 	return err
 }

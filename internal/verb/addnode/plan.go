@@ -94,7 +94,7 @@ func libraryStep(snap *topology.Snapshot, n *topology.Node) ([]plan.Step, error)
 func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topology.Node, error) {
 	if n.IsPrimary() && (!n.Slots.Empty() || n.Keys.Total() > 0) {
 		return nil, failure.Refused.Errorf("%s is already a primary with data, which a replica would discard", n).
-			Next("empty it first: ctl rebalance ADDR --weight %s=0", n.ID.Short())
+			Next("empty it first").Run("rebalance", "--weight", n.ID.Short()+"=0")
 	}
 	if o.ReplicaOf == "" {
 		shards := placement.ShardsOf(snap)
@@ -102,7 +102,7 @@ func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topol
 			shards[i].Replicas = snap.LiveReplicasOf(shards[i].Primary.ID)
 		}
 		if len(shards) == 0 {
-			return nil, failure.Refused.Errorf("no primary with slots answers").Next("ctl check ADDR")
+			return nil, failure.Refused.Errorf("no primary with slots answers").Run("check")
 		}
 		return placement.Neediest(shards, n), nil
 	}
@@ -113,7 +113,7 @@ func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topol
 	case primary.ID == n.ID:
 		return nil, failure.Usage.Errorf("%s cannot be its own replica", n).Next("name another primary")
 	case !primary.Live():
-		return nil, failure.Refused.Errorf("%s %s", primary, primary.Fault.Detail).Next("ctl check ADDR")
+		return nil, failure.Refused.Errorf("%s %s", primary, primary.Fault.Detail).Run("check")
 	}
 	return primary, nil
 }

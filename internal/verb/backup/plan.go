@@ -25,7 +25,7 @@ func Plan(snap *topology.Snapshot, findings health.Findings) ([]File, error) {
 		return missingShard || slices.Contains([]health.Code{health.UncoveredSlot, health.OpenSlot, health.DoubleOwner, health.RunningMigration}, f.Code)
 	})
 	if len(blockers) > 0 {
-		return nil, failure.Refused.Errorf("a backup would be incomplete: %s", blockers[0].Message).Next("%s", blockers[0].Advice)
+		return nil, failure.Refused.Errorf("a backup would be incomplete: %s", blockers[0].Message).Advise(blockers[0].Advice)
 	}
 	var files []File
 	for _, n := range snap.Owners() {

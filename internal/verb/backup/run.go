@@ -52,7 +52,7 @@ func Run(ctx context.Context, c *discover.Cluster, snap *topology.Snapshot, file
 		err = writeSynced(partial(LayoutFile), func(w io.Writer) error { return writeLayout(w, snap) })
 	}
 	if err != nil {
-		return failure.Incomplete.Errorf("no backup was written: %w", err).Next("run it again once ctl check ADDR passes")
+		return failure.Incomplete.Errorf("no backup was written: %w", err).Next("run it again once ctl check passes")
 	}
 	return publish(files, dir, partial, disk.SyncDir)
 }

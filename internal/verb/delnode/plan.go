@@ -16,7 +16,7 @@ import (
 func Drain(snap *topology.Snapshot, id topology.NodeID, useEmpty bool, pinned slot.Set) (plan.Plan, error) {
 	n := snap.Node(id)
 	if n == nil || !n.IsPrimary() {
-		return plan.Plan{}, failure.Refused.Errorf("%s is no longer a primary", snap.Name(id)).Next("ctl info ADDR")
+		return plan.Plan{}, failure.Refused.Errorf("%s is no longer a primary", snap.Name(id)).Run("info")
 	}
 	layout, resumed, err := plan.Resume(snap, n.Slots.Union(n.Marked()))
 	if err != nil {
@@ -37,7 +37,7 @@ func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	for _, replica := range snap.ReplicasOf(n.ID) {
 		if snap.IsStandIn(replica) && n.Slots.Empty() {
 			return failure.Refused.Errorf("%s is down, and its replica %s holds keys that a new primary would replace", n, replica).
-				Next("ctl fix ADDR --force-failover")
+				Run("fix", "--force-failover")
 		}
 	}
 	switch {
@@ -45,15 +45,15 @@ func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 		return failure.Refused.Errorf("%s %s, so it cannot be reset and would rejoin", n, n.Fault.Detail).Next("stop it, or wait until it answers")
 	case snap.IsStandIn(n):
 		return failure.Refused.Errorf("the primary of %s does not answer, so this may be the only copy of its keys", n).
-			Next("bring the primary back, or promote the replica: ctl fix ADDR --force-failover")
+			Next("bring the primary back, or promote the replica").Run("fix", "--force-failover")
 	case !n.IsPrimary():
 		return nil
 	case !n.Slots.Empty() && !n.Live():
-		return failure.Refused.Errorf("%s is down and still owns %s", n, n.Slots.Phrase()).Next("ctl fix ADDR")
+		return failure.Refused.Errorf("%s is down and still owns %s", n, n.Slots.Phrase()).Run("fix")
 	case !n.Slots.Empty():
-		return failure.Refused.Errorf("%s still owns %s", n, text.Count(n.Slots.Len(), "slot")).Next("ctl del-node ADDR %s --drain", n.ID.Short())
+		return failure.Refused.Errorf("%s still owns %s", n, text.Count(n.Slots.Len(), "slot")).Run("del-node", n.ID.Short(), "--drain")
 	case n.Keys.Total() > 0 || snap.IsMoveTarget(n.ID) || !n.Marked().Empty():
-		return failure.Refused.Errorf("%s has no slots, but holds keys or is part of an unfinished move", n).Next("ctl fix ADDR")
+		return failure.Refused.Errorf("%s has no slots, but holds keys or is part of an unfinished move", n).Run("fix")
 	}
 	return nil
 }

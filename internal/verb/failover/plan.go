@@ -20,16 +20,16 @@ func Promote(snap *topology.Snapshot, name string) ([]plan.Step, error) {
 	case err != nil:
 		return nil, err
 	case !n.Live():
-		return nil, failure.Refused.Errorf("%s %s", n, n.Fault.Detail).Next("ctl check ADDR")
+		return nil, failure.Refused.Errorf("%s %s", n, n.Fault.Detail).Run("check")
 	case n.IsPrimary():
 		return nil, nil
 	}
 	primary := snap.Node(n.Primary)
 	if primary == nil || !primary.Live() {
-		return nil, failure.Refused.Errorf("the primary of %s does not answer, so it cannot hand over", n).Next("ctl fix ADDR --force-failover")
+		return nil, failure.Refused.Errorf("the primary of %s does not answer, so it cannot hand over", n).Run("fix", "--force-failover")
 	}
 	if !n.InSync() {
-		return nil, failure.Refused.Errorf("%s is not in sync with its primary", n).Next("ctl check ADDR --wait 5m")
+		return nil, failure.Refused.Errorf("%s is not in sync with its primary", n).Run("check", "--wait", "5m")
 	}
 	return []plan.Step{{Action: plan.Failover, Node: n.ID, Peer: primary.ID}}, requireReady(snap, primary)
 }
@@ -59,7 +59,7 @@ func Evacuate(snap *topology.Snapshot, place string) ([]plan.Step, error) {
 		heirs := slices.DeleteFunc(snap.ReplicasOf(primary.ID), func(n *topology.Node) bool { return inside(n) || !n.InSync() })
 		if len(heirs) == 0 || !primary.Live() {
 			return nil, failure.Refused.Errorf("%s has no replica in sync elsewhere", primary).
-				Next("ctl add-node NEW ADDR --replica-of %s", primary.ID.Short())
+				Run("add-node", "--replica-of", primary.ID.Short())
 		}
 		if err := requireReady(snap, primary); err != nil {
 			return nil, err
@@ -79,11 +79,11 @@ func requireReady(snap *topology.Snapshot, primary *topology.Node) error {
 	voters := slices.DeleteFunc(slices.Clone(owners), func(n *topology.Node) bool { return !n.Live() })
 	switch {
 	case !primary.Marked().Empty() || len(primary.Jobs) > 0:
-		return failure.Refused.Errorf("%s is in the middle of moving slots", primary).Next("ctl check ADDR")
+		return failure.Refused.Errorf("%s is in the middle of moving slots", primary).Run("check")
 	case primary.Slots.Empty():
 		return failure.Refused.Errorf("%s has no slots, and servers hold no election for such a primary", primary).Next("give it slots first")
 	case 2*len(voters) <= len(owners):
-		return failure.Refused.Errorf("only %d of %d primaries answer, too few for an election", len(voters), len(owners)).Next("ctl check ADDR")
+		return failure.Refused.Errorf("only %d of %d primaries answer, too few for an election", len(voters), len(owners)).Run("check")
 	}
 	return nil
 }
