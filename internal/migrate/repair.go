@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ctl/ctl/internal/migrate/classic"
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
@@ -19,7 +21,7 @@ func (r *run) informImporters(ctx context.Context, snap *topology.Snapshot, slot
 		importing := slot.KeysOf(importer.Importing).Intersect(slots).Minus(importer.Slots)
 		for _, owner := range snap.LivePrimaries() {
 			missed := importing.Intersect(owner.Slots).Minus(importer.View.SlotsOf(owner.ID))
-			if err := r.newMarker(ctx, 0).set(importer, missed, node.OwnedBy, owner.ID); err != nil {
+			if err := classic.NewMarker(ctx, r.shared, 0).Set(importer, missed, node.OwnedBy, owner.ID); err != nil {
 				return err
 			}
 		}
@@ -30,31 +32,31 @@ func (r *run) informImporters(ctx context.Context, snap *topology.Snapshot, slot
 // settleOwners leaves each slot with one claim. No key is deleted: a node drops keys only when
 // gossip takes a slot that it still claims, and here the losers give up their claims first.
 func (r *run) settleOwners(ctx context.Context, snap *topology.Snapshot, repairs plan.Repairs) error {
-	steady := context.WithoutCancel(ctx)
+	uncancelled := context.WithoutCancel(ctx)
 	var owners []topology.NodeID
 	for _, m := range repairs.Disown {
 		loser := snap.Node(m.From)
-		if err := r.Cluster.To(loser).DelSlots(steady, m.Slots); err != nil {
+		if err := r.shared.Cluster.To(loser).DelSlots(uncancelled, m.Slots); err != nil {
 			return err
 		}
-		if err := r.newMarker(ctx, 0).set(loser, m.Slots, node.OwnedBy, m.To); err != nil {
+		if err := classic.NewMarker(ctx, r.shared, 0).Set(loser, m.Slots, node.OwnedBy, m.To); err != nil {
 			return err
 		}
 		owners = append(owners, m.To)
 	}
 	for _, h := range repairs.Adopt {
-		if err := r.adopt(steady, snap.Node(h.Node), h.Slots); err != nil {
+		if err := r.adopt(uncancelled, snap.Node(h.Node), h.Slots); err != nil {
 			return err
 		}
 		owners = append(owners, h.Node)
 	}
 	agreement := topology.Among(owners...)
-	agreement.Ignore = snap.Open().Union(slot.All().Minus(r.scope))
+	agreement.Ignore = snap.Open().Union(slot.All().Minus(r.goal.Scope))
 	return r.agree(ctx, agreement, nil)
 }
 
 func (r *run) adopt(ctx context.Context, n *topology.Node, slots slot.Set) error {
-	conn := r.Cluster.To(n)
+	conn := r.shared.Cluster.To(n)
 	status, err := conn.Status(ctx)
 	if err != nil {
 		return err
@@ -70,7 +72,7 @@ func (r *run) adopt(ctx context.Context, n *topology.Node, slots slot.Set) error
 	}
 	// SETSLOT also ends a mark, on replicas too, but takes one slot at a time.
 	marked := slots.Intersect(n.Marked())
-	if err := r.newMarker(ctx, 0).set(n, marked, node.OwnedBy, n.ID); err != nil {
+	if err := classic.NewMarker(ctx, r.shared, 0).Set(n, marked, node.OwnedBy, n.ID); err != nil {
 		return err
 	}
 	if err := conn.DelSlots(ctx, slots.Minus(marked).Intersect(credited)); err != nil {
@@ -81,23 +83,23 @@ func (r *run) adopt(ctx context.Context, n *topology.Node, slots slot.Set) error
 
 // unmark clears marks, but never on a node that holds keys of a slot that it does not own.
 func (r *run) unmark(ctx context.Context, snap *topology.Snapshot, holdings []plan.Holding) error {
-	steady := context.WithoutCancel(ctx)
+	uncancelled := context.WithoutCancel(ctx)
 	for _, h := range holdings {
 		n := snap.Node(h.Node)
-		vitals, err := r.Cluster.To(n).Vitals(steady)
+		vitals, err := r.shared.Cluster.To(n).Vitals(uncancelled)
 		if err != nil {
 			return err
 		}
 		for _, db := range vitals.Keys.DBs() {
-			counts, err := r.Cluster.To(n).DB(db).CountKeys(steady, h.Slots.Minus(n.Slots))
+			counts, err := r.shared.Cluster.To(n).DB(db).CountKeys(uncancelled, h.Slots.Minus(n.Slots))
 			if err != nil {
 				return err
 			}
 			if len(counts) > 0 {
-				return passingf("%s has new keys in %s", n, slot.KeysOf(counts).Phrase())
+				return schedule.Passingf("%s has new keys in %s", n, slot.KeysOf(counts).Phrase())
 			}
 		}
-		if err := r.newMarker(ctx, 0).set(n, h.Slots, node.Stable, ""); err != nil {
+		if err := classic.NewMarker(ctx, r.shared, 0).Set(n, h.Slots, node.Stable, ""); err != nil {
 			return err
 		}
 	}
@@ -109,11 +111,28 @@ func (r *run) unmark(ctx context.Context, snap *topology.Snapshot, holdings []pl
 // them with the highest epoch. That also wins back its old slots, whose keys its successor deletes.
 func (r *run) warnOfDeadImporters(snap *topology.Snapshot, finish []plan.Move) {
 	for _, move := range finish {
-		old := r.origin(snap.Node(move.To))
+		old := r.goal.PrimaryAtStart(snap.Node(move.To))
 		if now := snap.Node(old.ID); old.Server.Flavor == topology.Valkey && now != nil && !now.Live() && !slices.Contains(r.warned, old.ID) {
 			r.warned = append(r.warned, old.ID)
-			r.Events.Notice(event.ImporterDied.Noticef("%s died while importing. Before it starts again, delete the [SLOT-<-ID] entries from its nodes.conf, "+
+			r.shared.Events.Notice(event.ImporterDied.Noticef("%s died while importing. Before it starts again, delete the [SLOT-<-ID] entries from its nodes.conf, "+
 				"or Valkey may take its shard back with old data", old))
 		}
 	}
+}
+
+// gather takes one gathering at a time, since two nodes that send each other keys block each other.
+func (r *run) gather(ctx context.Context, snap *topology.Snapshot, gatherings []plan.Gathering) error {
+	for _, g := range gatherings {
+		if err := r.barrier(ctx, snap, []topology.NodeID{g.From, g.To, g.Owner}); err != nil {
+			return err
+		}
+		deal := classic.Gather
+		if g.Stale {
+			deal = classic.Discard
+		}
+		if err := deal(ctx, r.shared, snap, g); err != nil {
+			return err
+		}
+	}
+	return nil
 }

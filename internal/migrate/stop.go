@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/plan"
@@ -18,26 +19,26 @@ import (
 
 // stop tidies up after a run that ended with err, and reads from the cluster where that leaves things.
 func (r *run) stop(ctx context.Context, err error) (Result, error) {
-	steady := context.WithoutCancel(ctx)
-	r.closing = true
+	uncancelled := context.WithoutCancel(ctx)
+	r.shared.Closing = true
 	if closing := r.closeOpen(ctx, err); closing != nil {
 		err = fmt.Errorf("%w, and then: %w", err, closing)
 	}
 	result := r.result()
 	depth := discover.Revealed
-	if !r.Cluster.Presence().Holds(steady) {
+	if !r.shared.Cluster.Presence().Holds(uncancelled) {
 		depth = discover.Full // revealing takes writes, and another run may hold the cluster
 	}
-	snap, readErr := r.Cluster.Snapshot(steady, depth)
+	snap, readErr := r.shared.Cluster.Snapshot(uncancelled, depth)
 	if readErr != nil { // with no node to vouch for them, the ledger names every slot that has keys on their way
 		snap = topology.NewSnapshot(nil)
 	}
-	r.ledger.Follow(snap, r.primaryIn(snap))
+	r.shared.Ledger.Follow(snap, r.primaryIn(snap))
 	losses := r.losses(snap)
 	r.describe(snap, &result)
 	result.Unaccounted = ledger.SlotsOf(losses)
 	if _, replicaOut := errors.AsType[*destination.ReplicaError](err); replicaOut {
-		err = r.retreat(steady, snap, &result, err)
+		err = r.moveBack(uncancelled, snap, &result, err)
 	}
 	return result, withLosses(err, losses)
 }
@@ -46,23 +47,23 @@ func (r *run) stop(ctx context.Context, err error) (Result, error) {
 func (r *run) closeOpen(ctx context.Context, cause error) error {
 	interrupted := ctx.Err() != nil && errors.Is(cause, context.Cause(ctx))
 	_, replicaOut := errors.AsType[*destination.ReplicaError](cause)
-	open := r.tracker.openSlots()
-	if open.Empty() || (!interrupted && !replicaOut && !errors.Is(cause, errKeysMissing) && !refusedWrites(cause)) {
+	open := r.shared.Tracker.OpenSlots()
+	if open.Empty() || (!interrupted && !replicaOut && !errors.Is(cause, pair.ErrKeysMissing) && !pair.RefusedWrites(cause)) {
 		return nil
 	}
-	return r.pursue(context.WithoutCancel(ctx), nil, func(ctx context.Context, snap *topology.Snapshot) (bool, error) {
+	return r.repeatRounds(context.WithoutCancel(ctx), nil, func(ctx context.Context, snap *topology.Snapshot) (bool, error) {
 		closable := open
 		for _, move := range plan.Repair(snap, open, r.repairOptions(snap)).Finish {
 			// No key can move to or from such a node, so a slot closes only if all its keys are on one side.
 			if from, to := snap.Node(move.From), snap.Node(move.To); from.RefusesWrites() != nil || to.RefusesWrites() != nil {
 				begun := move.Slots.Intersect(slot.KeysOf(to.SlotKeys))
-				r.repair.Backwards = r.repair.Backwards.Union(move.Slots.Minus(begun))
+				r.goal.BaseRepair.Backwards = r.goal.BaseRepair.Backwards.Union(move.Slots.Minus(begun))
 				if closable = closable.Minus(begun); from.RefusesWrites() == nil {
 					closable = closable.Union(begun.Minus(slot.KeysOf(from.SlotKeys)))
 				}
 			}
 		}
-		return r.makeWhole(ctx, snap, closable)
+		return r.repairSlots(ctx, snap, closable)
 	})
 }
 
@@ -73,15 +74,15 @@ func (r *run) describe(snap *topology.Snapshot, result *Result) {
 	if !slices.ContainsFunc(snap.Primaries(), func(n *topology.Node) bool { return !n.Live() }) {
 		result.Open = slot.Set{}
 	}
-	result.Open = result.Open.Union(snap.Open().Intersect(r.scope))
+	result.Open = result.Open.Union(snap.Open().Intersect(r.goal.Scope))
 	var done []slot.Set
 	result.Primaries = map[topology.NodeID]topology.NodeID{}
-	for _, share := range r.Nodes {
-		if n := r.shardOf(snap, share.ID); n != nil {
+	for _, share := range r.goal.Plan.Nodes {
+		if n := r.goal.PrimaryNow(snap, share.ID); n != nil {
 			done, result.Primaries[share.ID] = append(done, share.After.Intersect(n.Slots)), n.ID
 		}
 	}
-	result.Done = slot.Set{}.Union(done...).Intersect(r.scope).Minus(result.Open)
+	result.Done = slot.Set{}.Union(done...).Intersect(r.goal.Scope).Minus(result.Open)
 }
 
 func withLosses(err error, losses []ledger.Loss) error {
@@ -92,7 +93,7 @@ func withLosses(err error, losses []ledger.Loss) error {
 	for _, loss := range losses {
 		causes = append(causes, loss.String())
 	}
-	if !errors.Is(err, errKeysMissing) {
+	if !errors.Is(err, pair.ErrKeysMissing) {
 		causes = append(causes, err.Error())
 	}
 	return failure.Incomplete.Errorf("%s", strings.Join(causes, "; ")).Next("compare those slots with a backup, and restore what is missing")

@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 
+	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/plan"
@@ -14,53 +15,53 @@ import (
 // replicas have the keys, and that the ledger accounts for them.
 func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, err error) {
 	var involved []topology.NodeID
-	for _, first := range r.involved() {
+	for _, first := range r.goal.Involved() {
 		involved = append(involved, first.ID)
-		if n := r.shardOf(snap, first.ID); n != nil {
+		if n := r.goal.PrimaryNow(snap, first.ID); n != nil {
 			involved = append(involved, n.ID)
 		}
 	}
 	agreement := topology.Among(involved...)
-	agreement.Ignore = slot.All().Minus(r.scope)
+	agreement.Ignore = slot.All().Minus(r.goal.Scope)
 	if len(agreement.Gaps(snap)) > 0 {
 		return false, r.agree(ctx, agreement, nil)
 	}
-	for _, share := range r.Nodes {
-		if n := r.shardOf(snap, share.ID); n != nil && !r.ledger.OpenedTowards(share.ID).Empty() {
-			if err := r.verifyTarget(ctx, snap, n, r.ledger.Unreplicated(share.ID).Intersect(n.Slots)); err != nil {
+	for _, share := range r.goal.Plan.Nodes {
+		if n := r.goal.PrimaryNow(snap, share.ID); n != nil && !r.shared.Ledger.OpenedTowards(share.ID).Empty() {
+			if err := r.verifyTarget(ctx, snap, n, r.shared.Ledger.Unreplicated(share.ID).Intersect(n.Slots)); err != nil {
 				return false, err
 			}
 		}
 	}
-	if err := r.lost.first(); err != nil {
+	if err := r.shared.Lost.First(); err != nil {
 		return false, err
 	}
 	// A snapshot reads a node's counters before its keys, so a client's first deletion can fall
 	// between the two. A loss therefore counts only if the next snapshot shows it too.
 	confirmed := r.sawLoss
 	if r.sawLoss = len(r.losses(snap)) > 0; r.sawLoss && confirmed {
-		return false, errKeysMissing
+		return false, pair.ErrKeysMissing
 	}
 	return !r.sawLoss, nil
 }
 
-// verifyTarget also covers the slots whose lane was cut off before it could count them.
+// verifyTarget also covers the slots whose pair was cut off before it could count them.
 func (r *run) verifyTarget(ctx context.Context, snap *topology.Snapshot, n *topology.Node, uncounted slot.Set) error {
-	if r.tracker.result().Keys > 0 {
-		if err := guard.RequireNoEviction(r.start.Node(n.ID), n.Memory); err != nil {
+	if r.shared.Tracker.KeysSent() > 0 {
+		if err := guard.RequireNoEviction(r.goal.Start.Node(n.ID), n.Memory); err != nil {
 			return err
 		}
 	}
 	r.noteLostRedundancy(snap, []plan.Move{{To: n.ID}})
-	l := r.newLane(ctx, snap, plan.Move{From: n.ID, To: n.ID}, nil)
-	l.target.Vitals = n.Vitals
-	return l.confirmArrival(uncounted)
+	p := pair.New(ctx, r.shared, snap, plan.Move{From: n.ID, To: n.ID}, nil)
+	p.TargetStatus.Vitals = n.Vitals
+	return p.ConfirmArrival(uncounted)
 }
 
 func (r *run) primaryIn(snap *topology.Snapshot) ledger.PrimaryOf {
-	return func(first topology.NodeID) *topology.Node { return r.shardOf(snap, first) }
+	return func(first topology.NodeID) *topology.Node { return r.goal.PrimaryNow(snap, first) }
 }
 
 func (r *run) losses(snap *topology.Snapshot) []ledger.Loss {
-	return r.ledger.Losses(snap, r.primaryIn(snap))
+	return r.shared.Ledger.Losses(snap, r.primaryIn(snap))
 }

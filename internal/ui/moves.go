@@ -50,7 +50,7 @@ func DocumentOf(p *migrate.Prepared, load *plan.Load) PlanDocument {
 		doc.Moves = append(doc.Moves, savedMove{SavedMove: m})
 		if p.Routes != nil {
 			r := p.Routes[i]
-			doc.Moves[i] = savedMove{m, &r.Keys, &r.Bytes, r.Engine, r.Why}
+			doc.Moves[i] = savedMove{m, &r.Keys, &r.Bytes, r.Engine, r.Why.String()}
 		}
 	}
 	return doc

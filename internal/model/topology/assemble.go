@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/slot"
@@ -55,7 +54,7 @@ func Assemble(answered []*Node, faultAt func(*Member) *Fault) *Snapshot {
 			}
 			credited := n.Slots.Union(m.Slots.Minus(claimed))
 			if n.Fault == nil || (!n.Addr.Known() && m.Addr.Known()) {
-				n.Member, n.Dial, n.Fault = *m, m.Addr, faultAt(m)
+				n.Member, n.Dial, n.Fault = *m, DialAddr(m), faultAt(m)
 			}
 			n.Slots = credited
 		}
@@ -65,18 +64,6 @@ func Assemble(answered []*Node, faultAt func(*Member) *Fault) *Snapshot {
 		s.addHandshakes(n.View)
 	}
 	return s
-}
-
-// adoptPeersAddress prefers the address at which peers reach n. Its own line has no IP before its
-// first MEET, and keeps an old one after a restart elsewhere.
-func (n *Node) adoptPeersAddress(answered []*Node) {
-	for _, peer := range answered {
-		if m := peer.View.Member(n.ID); peer != n && m != nil && m.Answering && !m.Has(FlagHandshake) && m.Addr.Known() {
-			n.Addr = m.Addr
-			return
-		}
-	}
-	n.Addr = Addr{cmp.Or(n.Settings[AnnounceIP], n.IP, n.Dial.Host), cmp.Or(n.Addr.Port, n.Dial.Port)}
 }
 
 func (s *Snapshot) addHandshakes(view *View) {

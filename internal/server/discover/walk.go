@@ -61,9 +61,10 @@ func (w *walk) admit() []target {
 			if answered[m.ID] || !w.members[m.ID] || !m.Addr.Known() {
 				continue
 			}
-			if _, asked := w.answers[m.Addr]; !asked {
-				w.answers[m.Addr] = answer{}
-				next = append(next, target{m.Addr, m.Hostname})
+			addr := topology.DialAddr(m)
+			if _, asked := w.answers[addr]; !asked {
+				w.answers[addr] = answer{}
+				next = append(next, target{addr, m.Hostname})
 			}
 		}
 	}
@@ -71,7 +72,7 @@ func (w *walk) admit() []target {
 }
 
 func (w *walk) faultOf(m *topology.Member) *topology.Fault {
-	switch a := w.answers[m.Addr]; {
+	switch a := w.answers[topology.DialAddr(m)]; {
 	case a.fault != nil:
 		return a.fault
 	case a.node != nil:

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"net/netip"
 
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -12,11 +11,8 @@ import (
 func (c *Conn) Meet(ctx context.Context, peers ...*topology.Node) error {
 	commands := make([]command, len(peers))
 	for i, peer := range peers {
-		ip := peer.Addr.Host
-		if _, err := netip.ParseAddr(ip); err != nil {
-			ip = peer.IP // MEET takes no names
-		}
-		commands[i] = command{"CLUSTER", "MEET", ip, peer.Addr.Port, peer.Bus}
+		addr := topology.MeetAddr(peer)
+		commands[i] = command{"CLUSTER", "MEET", addr.Host, addr.Port, peer.Bus}
 	}
 	_, err := c.sendAll(ctx, commands)
 	return err

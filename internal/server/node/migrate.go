@@ -10,7 +10,7 @@ import (
 
 // Transfer is where and how MIGRATE sends keys.
 type Transfer struct {
-	To      topology.Addr // as the source reaches it
+	To      topology.PeerAddr
 	Timeout time.Duration // for each read or write that the source makes
 	Replace bool
 	Note    bool // fill in Outcome.Kept

@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/ctl/ctl/internal/model/payload"
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
@@ -117,7 +118,7 @@ func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 	n.Calls = parseInfo(replies[3]).calls()
 	switch {
 	case list.Err() == nil:
-		n.Libraries, n.PayloadVersion = readLibraries(list), payloadVersion(str(dump.Val()))
+		n.Libraries, n.PayloadVersion = readLibraries(list), payload.Version(str(dump.Val()))
 	case strings.HasPrefix(n.Server.Version, "6."):
 		const redis6Payload = 9
 		n.Libraries, n.PayloadVersion = map[string]string{}, redis6Payload

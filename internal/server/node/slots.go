@@ -59,7 +59,7 @@ func (c *Conn) ClaimImported(ctx context.Context, slots slot.Set) error {
 }
 
 func (c *Conn) idleWrite(slots slot.Set) command {
-	return c.migrateCommand(Transfer{To: c.addr, copy: true}, []Key{MissingKey(slots)})
+	return c.migrateCommand(Transfer{To: topology.UnusedPeerAddr(c.addr), copy: true}, []Key{MissingKey(slots)})
 }
 
 func setSlots(slots []slot.Slot, state SlotState, peer topology.NodeID) []command {

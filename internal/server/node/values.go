@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/ctl/ctl/internal/model/payload"
 )
 
 // Value is a key's contents as DUMP gives them. The zero Value stands for a missing key.
@@ -17,6 +19,9 @@ type Value struct {
 
 // Exists reports whether the key was there.
 func (v Value) Exists() bool { return v.Payload != "" }
+
+// Same reports whether two keys exist and certainly hold the same value, whatever their expiry.
+func (v Value) Same(o Value) bool { return payload.Same(v.Payload, o.Payload) }
 
 // Dump reads the keys' values.
 func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, error) {

@@ -1,0 +1,124 @@
+// Package atomic moves slots with the servers' own slot migration, in jobs that it starts and watches.
+package atomic
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/engine"
+	"github.com/ctl/ctl/internal/model/guard"
+	"github.com/ctl/ctl/internal/model/schedule"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
+)
+
+// runner runs the jobs of one pair.
+type runner struct {
+	pair   *pair.Pair
+	shared *pair.Shared
+}
+
+// Move has the servers move the pair's slots, one job after another.
+func Move(ctx context.Context, p *pair.Pair) error {
+	r := &runner{p, p.Shared}
+	for left := r.pair.Slots; !left.Empty(); {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		if err := r.pair.ReadEnds(ctx); err != nil {
+			return err
+		}
+		if err := r.pair.RequireReady(engine.Atomic); err != nil {
+			return err
+		}
+		slots := r.nextJob(left)
+		keys, bytes := r.shared.Survey.Total(slots)
+		release, err := r.pair.Reserve(ctx, guard.WithOverhead(keys, bytes))
+		if err != nil {
+			return err
+		}
+		r.shared.Rates.Wait(ctx, keys, bytes)
+		err = r.runJob(ctx, slots)
+		release()
+		if err != nil {
+			return err
+		}
+		for s := range slots.Each() {
+			r.shared.Tracker.Moved(s, r.shared.Survey[s].Keys, r.shared.Survey[s].Bytes)
+		}
+		r.shared.Tracker.Finish(slots)
+		left = left.Minus(slots)
+	}
+	return nil
+}
+
+func (r *runner) nextJob(left slot.Set) slot.Set {
+	most := schedule.JobLimits{Ranges: min(r.pair.Source.Server.MostJobRanges(), r.pair.Target.Server.MostJobRanges())}
+	most.Keys, most.Bytes = r.shared.Rates.Within(time.Second/2, r.pair.Source.Keys.Total(), schedule.JobBytes(r.pair.SourceStatus.Memory, r.pair.TargetStatus.Memory))
+	return schedule.NextJob(left, most, func(s slot.Slot) (keys, bytes int64) { return r.shared.Survey[s].Keys, r.shared.Survey[s].Bytes })
+}
+
+func (r *runner) controller() *topology.Node {
+	return r.pair.Snapshot.Node(r.pair.Source.Dialect.Controller(r.pair.Source.ID, r.pair.Target.ID))
+}
+
+func (r *runner) runJob(ctx context.Context, slots slot.Set) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := r.recordJob(slots); err != nil {
+		return err
+	}
+	conn := r.shared.Cluster.To(r.controller())
+	if err := conn.StartJob(r.pair.Uncancelled, r.pair.Source.Dialect, slots, r.pair.Target.ID); err != nil {
+		if node.IsPassing(err) {
+			return err // if the job did start, the next round finds it
+		}
+		return r.jobFailed(slots, err.Error())
+	}
+	jobs, err := conn.Jobs(r.pair.Uncancelled, r.pair.Source.Dialect)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(jobs, func(j topology.Job) bool { return j.To == r.pair.Target.ID && j.Slots.Equal(slots) })
+	if i < 0 {
+		return schedule.Passingf("%s does not list the migration of %s that it accepted", r.controller(), slots.Phrase())
+	}
+	return r.finishJob(ctx, jobs[i])
+}
+
+// recordJob counts the slots' keys on the source. The target has just been read.
+func (r *runner) recordJob(slots slot.Set) error {
+	counts, err := r.pair.SourceConn.CountEverywhere(r.pair.Uncancelled, r.pair.Databases(), slots)
+	if err != nil {
+		return err
+	}
+	r.pair.Record(slots, counts, engine.Atomic)
+	r.shared.Ledger.Sending(slots, r.pair.Target.ID, r.pair.TargetStatus.Vitals)
+	r.shared.Tracker.Open(slots)
+	return nil
+}
+
+func (r *runner) finishJob(ctx context.Context, job topology.Job) error {
+	if err := r.follow(ctx, job); err != nil {
+		return err
+	}
+	// The job's word is not enough: a handover can be undone by a failover that lands on it.
+	slots := job.Slots
+	err := wait.Poll(r.pair.Uncancelled, time.Second, func() error {
+		if err := r.pair.ReadTarget(r.pair.Uncancelled); err != nil || slots.Minus(r.pair.TargetStatus.View.Me().Slots).Empty() {
+			return err
+		}
+		return schedule.Passingf("%s does not own %s after their migration", r.pair.Target, slots.Phrase())
+	})
+	if err != nil {
+		return err
+	}
+	r.shared.Ledger.Stored(slots, r.pair.Target.ID, r.pair.TargetStatus.Vitals)
+	r.shared.Ledger.HandedOver(slots)
+	return r.pair.ConfirmArrival(slots)
+}

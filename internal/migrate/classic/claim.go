@@ -1,0 +1,67 @@
+package classic
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/model/handover"
+	"github.com/ctl/ctl/internal/model/schedule"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
+)
+
+// claim makes the target the owner, in the way that the handover has chosen. Other nodes hear the
+// target's broadcast.
+func (c *copier) claim(slots slot.Set, how handover.Request) error {
+	if how == handover.ClaimInTransaction {
+		if err := c.pair.TargetConn.ClaimImported(c.pair.Uncancelled, slots); err != nil {
+			return fmt.Errorf("claiming %s: %w", slots.Phrase(), adviseOnMemory(err))
+		}
+	} else if err := c.marks.set(c.pair.Target, slots, node.OwnedBy, c.pair.Target.ID, how == handover.ClaimBehindWrite); err != nil {
+		return err
+	}
+	c.shared.Ledger.HandedOver(slots)
+	return nil
+}
+
+// outrankTarget lets the target hear of an epoch above its own, by raising that of a node that gives
+// no slots away. Only then is its claim broadcast, and a source's replica that missed the claim could
+// be promoted with the slots. A helper that shares the highest epoch cannot raise it, so they take turns.
+func (c *copier) outrankTarget() error {
+	helpers := slices.Concat(c.shared.NeededReplicas(c.pair.Snapshot, c.pair.Target), c.pair.Snapshot.Where(func(n *topology.Node) bool {
+		return n.Live() && n.Primary != c.pair.Target.ID && n != c.pair.Target && (n.IsReplica() || !c.shared.Goal.SlotsAtStart(n).Overlaps(c.shared.Goal.Scope))
+	}))
+	const turn = 250 * time.Millisecond
+	start := time.Now()
+	return wait.Poll(c.pair.Uncancelled, 2*time.Second, func() error {
+		target, err := c.pair.TargetConn.Epochs(c.pair.Uncancelled)
+		if err != nil || target.Highest > target.Own {
+			return err
+		}
+		if len(helpers) > 0 {
+			helper := c.shared.Cluster.To(helpers[int(time.Since(start)/turn)%len(helpers)])
+			var known node.Epochs
+			if known, err = helper.Epochs(c.pair.Uncancelled); err == nil && known.Highest == target.Own {
+				err = helper.BumpEpoch(c.pair.Uncancelled)
+			}
+		}
+		return cmp.Or(err, schedule.Passingf("%s has not heard of an epoch above its own, which it needs to announce its new slots", c.pair.Target))
+	})
+}
+
+// letSourceHear gives the target's broadcasts time to reach the source. Redis 7.2 and 7.4 send one
+// for each slot; a source that reads them after being told takes the last slot for unclaimed, and
+// later gives it to any stale claimant, such as a former primary that restarts.
+func (c *copier) letSourceHear(slots slot.Set) error {
+	return wait.Poll(c.pair.Uncancelled, time.Second, func() error {
+		status, err := c.pair.ReadStatus(c.pair.Uncancelled, c.pair.Source)
+		if err == nil && !slots.Minus(status.View.SlotsOf(c.pair.Target.ID)).Empty() {
+			return schedule.Passingf("%s has not heard from %s", c.pair.Source, c.pair.Target)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,83 @@
+package classic
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/schedule"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+)
+
+// Gather sends keys that a node holds outside its slots to where they belong.
+func Gather(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, g plan.Gathering) error {
+	c := newCopier(pair.New(ctx, shared, snap, g.Move, &pair.Reservation{}), node.AsImporter)
+	// A node has to import a slot that it does not own before it will show the keys or send them.
+	c.shared.Tracker.Open(g.Slots)
+	if err := c.marks.Set(c.pair.Source, g.Slots, node.Importing, g.Owner); err != nil {
+		return err
+	}
+	return c.eachWindow(ctx, func(w *window) error {
+		if g.Owner == g.To {
+			return c.gatherHome(ctx, w)
+		}
+		return c.gatherAhead(ctx, w, snap.Node(g.Owner))
+	})
+}
+
+// gatherHome empties the source of a window that the target owns.
+func (c *copier) gatherHome(ctx context.Context, w *window) error {
+	// An owner that is marked as migrating would send its own keys away again.
+	returning := w.slots.Intersect(slot.KeysOf(c.pair.Target.Migrating))
+	err := c.marks.Set(c.pair.Target, returning, node.Stable, "")
+	if err == nil {
+		err = c.drain(ctx, w, c.requireImporting, c.migrate)
+	}
+	if err != nil { // keep the keys that are still on the source readable
+		redirected := returning.Filter(func(s slot.Slot) bool { return c.pair.Target.Migrating[s] == c.pair.Source.ID })
+		return errors.Join(err, c.marks.Set(c.pair.Target, redirected, node.Migrating, c.pair.Source.ID))
+	}
+	if err := c.marks.Set(c.pair.Source, w.slots, node.Stable, ""); err != nil {
+		return err
+	}
+	c.shared.Tracker.Finish(w.slots)
+	return nil
+}
+
+// gatherAhead empties the source of a window that is half-moved from owner to the target.
+func (c *copier) gatherAhead(ctx context.Context, w *window, owner *topology.Node) error {
+	if err := c.begin(w.slots, owner); err != nil {
+		return err
+	}
+	// The target is marked first, so that it accepts the clients that the owner then sends to it.
+	if err := c.marks.Set(c.pair.Target, w.slots, node.Importing, owner.ID); err != nil {
+		return err
+	}
+	if err := c.marks.Set(owner, w.slots, node.Migrating, c.pair.Target.ID); err != nil {
+		return err
+	}
+	err := c.drain(ctx, w, c.requireImporting, func(t trip) error {
+		// A stray that the owner has too would meet no objection on the target, and come to light
+		// if a client deleted the owner's copy.
+		for _, batch := range t.batches {
+			if err := c.resolveDuplicates(t.db, batch.Keys, owner); err != nil {
+				return err
+			}
+		}
+		return c.migrate(t)
+	})
+	if err != nil {
+		return err
+	}
+	return c.marks.Set(c.pair.Source, w.slots, node.Stable, "")
+}
+
+func (c *copier) requireImporting(slots slot.Set) error {
+	if unmarked := slots.Minus(slot.KeysOf(c.pair.SourceStatus.View.Me().Importing)); !unmarked.Empty() {
+		return schedule.Passingf("%s is no longer importing %s, and may be hiding keys", c.pair.Source, unmarked.Phrase())
+	}
+	return nil
+}

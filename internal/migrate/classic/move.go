@@ -1,0 +1,69 @@
+// Package classic moves keys with MIGRATE, a window of slots at a time. It carries out the steps that
+// package handover decides, and gathers or discards keys that lie outside their slots.
+package classic
+
+import (
+	"context"
+
+	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/handover"
+	"github.com/ctl/ctl/internal/model/schedule"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+)
+
+// Move takes each window of the pair's slots through the steps of the handover together.
+func Move(ctx context.Context, p *pair.Pair) error {
+	c := newCopier(p, node.AsOwner)
+	return c.eachWindow(ctx, func(w *window) error {
+		if err := c.begin(w.slots, c.pair.Source); err != nil {
+			return err
+		}
+		in := &interpreter{copier: c, window: w, listed: w.lists, requireMarks: c.requireOpen, deliver: c.migrate}
+		state, requests := handover.Start(serversOf(c.pair.Target.Server))
+		if err := in.run(ctx, state, requests); err != nil {
+			return err
+		}
+		c.shared.Tracker.Finish(w.slots)
+		return nil
+	})
+}
+
+// drain delivers keys until the source has none in a window that the caller has marked.
+func (c *copier) drain(ctx context.Context, w *window, requireMarks func(slot.Set) error, deliver func(trip) error) error {
+	in := &interpreter{copier: c, window: w, listed: w.lists, requireMarks: requireMarks, deliver: deliver}
+	state, requests := handover.StartDrain()
+	return in.run(ctx, state, requests)
+}
+
+func serversOf(target topology.Server) handover.Servers {
+	switch {
+	case target.ReplicatesMarksAndTrims():
+		return handover.ValkeyThatTrims
+	case target.Flavor == topology.Redis:
+		return handover.Redis
+	}
+	return handover.Valkey
+}
+
+// begin counts the slots as open, unless they have left their owner.
+func (c *copier) begin(slots slot.Set, owner *topology.Node) error {
+	if gone := slots.Minus(c.pair.SourceStatus.View.SlotsOf(owner.ID)); !gone.Empty() {
+		return schedule.Passingf("%s no longer owns %s", owner, gone.Phrase())
+	}
+	c.shared.Tracker.Open(slots)
+	return nil
+}
+
+// requireOpen makes sure that both marks still stand. Without the source's, it takes new keys;
+// without the target's, it would not raise its epoch for the handover.
+func (c *copier) requireOpen(slots slot.Set) error {
+	source, target := c.pair.SourceStatus.View.Me(), c.pair.TargetStatus.View.Me()
+	for s := range slots.Each() {
+		if source.Migrating[s] != c.pair.Target.ID || target.Importing[s] == "" || !source.Slots.Has(s) {
+			return schedule.Passingf("slot %d is no longer marked as moving from %s to %s", s, c.pair.Source, c.pair.Target)
+		}
+	}
+	return nil
+}
