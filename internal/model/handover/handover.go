@@ -14,9 +14,9 @@ type Servers uint8
 
 // The kinds.
 const (
-	// Redis holds writes during a manual failover, but not SETSLOT.
+	// Redis holds writes during a manual failover, but not SETSLOT. So does Valkey before 8.
 	Redis Servers = iota
-	// Valkey is a release before 9.
+	// Valkey is release 8, which runs SETSLOT on its replicas first, and holds it like a write.
 	Valkey
 	// ValkeyThatTrims runs SETSLOT on its replicas first, and a promoted replica deletes the keys of
 	// slots that it neither owns nor imports.
