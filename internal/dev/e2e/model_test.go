@@ -163,7 +163,11 @@ func (r *replay) compare() {
 			}
 			view, count := r.servers[id].View(), 0
 			owner := slices.IndexFunc(r.ids, func(id string) bool { return view.SlotsOf(topology.NodeID(id)).Has(r.slot) })
-			if owner < 0 {
+			switch {
+			case owner >= 0:
+			case n.Importing != explorer.Nobody && n.Owner == explorer.SourceReplica && !r.a.Build.AtLeast(7, 4):
+				owner = int(n.Owner) // older importers forget an owner that steps down, and name no other
+			default:
 				owner = int(explorer.Nobody)
 			}
 			_, _ = fmt.Fscanf(strings.NewReader(r.servers[id].Info("db0")), "keys=%d", &count) // an empty database has no line

@@ -197,7 +197,7 @@ func (s *successors) ofNode(id ID) {
 		}
 	case Up:
 		for _, from := range IDs {
-			if from != id && c.leads(from) {
+			if from != id && (c.leads(from) || from == n.Owner) {
 				s.try(event{kind: heard, node: id, other: from}, func(w *world) {
 					w.cluster.hear(from, id)
 					w.noteGossip(c)

@@ -1,9 +1,16 @@
 package explorer
 
-// hear delivers a primary's heartbeat. Gossip is late by not being delivered for any number of steps.
+// hear delivers a heartbeat. Gossip is late by not being delivered for any number of steps.
 func (c *Cluster) hear(from, to ID) {
 	sender, n := &c.Nodes[from], &c.Nodes[to]
-	if from == to || !c.leads(from) || n.Health != Up {
+	if from == to || sender.Health != Up || n.Health != Up {
+		return
+	}
+	if !sender.Primary {
+		// Any other node learns of a failover from the successor's claim.
+		if n.Owner == from && c.ignoresClaims(to) {
+			n.assign(from.Peer())
+		}
 		return
 	}
 	n.highest, n.epochs[from] = max(n.highest, sender.highest), sender.epochs[from]
@@ -27,6 +34,8 @@ func (c *Cluster) hear(from, to ID) {
 	}
 }
 
+func (c *Cluster) ignoresClaims(id ID) bool { return !c.isValkey() && c.Nodes[id].Importing != Nobody }
+
 func (c *Cluster) hearClaim(from, to ID) {
 	n := &c.Nodes[to]
 	if n.Owner == from {
@@ -34,7 +43,7 @@ func (c *Cluster) hearClaim(from, to ID) {
 		n.unclaimed = n.unclaimed && !c.isValkey()
 		return
 	}
-	if !n.unclaimed && n.epochs[n.Owner] >= n.epochs[from] {
+	if c.ignoresClaims(to) || !n.unclaimed && n.epochs[n.Owner] >= n.epochs[from] {
 		return
 	}
 	if c.owns(to) && from != to.Peer() {
