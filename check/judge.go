@@ -24,15 +24,16 @@ type Options struct {
 
 // Report is the outcome of a check.
 type Report struct {
-	Snapshot *topology.Snapshot `json:"-"`
-	Status   health.Severity    `json:"status"`
-	Findings health.Findings    `json:"findings"`
-	Skipped  []topology.Check   `json:"skipped,omitempty"`
+	Snapshot *topology.Snapshot
+	Status   health.Severity
+	Findings health.Findings
+	Skipped  []topology.Check
+	Strict   bool
 }
 
 // Passes reports whether the check exits 0.
-func (r Report) Passes(o Options) bool {
-	return r.Status == health.OK || (r.Status == health.Warning && !o.Strict)
+func (r Report) Passes() bool {
+	return r.Status == health.OK || (r.Status == health.Warning && !r.Strict)
 }
 
 // Judge completes a snapshot's findings with those on placement.
@@ -43,7 +44,7 @@ func Judge(snap *topology.Snapshot, findings health.Findings, o Options) (Report
 	for _, risk := range placement.Risks(placement.ShardsOf(snap)) {
 		findings = append(findings, riskFinding(risk))
 	}
-	r := Report{Snapshot: snap, Status: findings.Status(), Findings: findings.Sorted()}
+	r := Report{Snapshot: snap, Status: findings.Status(), Findings: findings.Sorted(), Strict: o.Strict}
 	for _, n := range snap.Nodes {
 		r.Skipped = append(r.Skipped, n.Denied...)
 	}

@@ -10,20 +10,24 @@ import (
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/discover"
 	"github.com/ctl/ctl/internal/system/wait"
 )
 
-// Run checks a live cluster, until it passes or the wait is over.
-func Run(ctx context.Context, c *discover.Cluster, o Options, waiting func(error)) (report Report, err error) {
+// Run checks a listing once, and a live cluster until it passes or the wait is over.
+func (o Options) Run(ctx context.Context, s *operation.Session) (report Report, err error) {
+	if o.Zones = s.Zones; s.Listing != nil {
+		return Judge(s.Listing, health.Examine(s.Listing), o)
+	}
 	errFailing := errors.New("failing")
 	outcome := wait.Poll(ctx, o.Wait, func() error {
-		switch report, err = once(ctx, c, o); {
+		switch report, err = once(ctx, s.Cluster, o); {
 		case failure.KindOf(err) == failure.Unreachable:
-			waiting(err)
+			s.Events.Waiting(err)
 			return errFailing
-		case err == nil && !report.Passes(o):
-			waiting(errors.New(report.Findings[0].Message))
+		case err == nil && !report.Passes():
+			s.Events.Waiting(errors.New(report.Findings[0].Message))
 			return errFailing
 		}
 		return nil

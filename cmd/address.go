@@ -3,28 +3,44 @@ package cmd
 import (
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// address takes ADDR off the front of args, which must leave exactly rest of them.
-func (a *app) address(args []string, rest int) (addr string, remaining []string, err error) {
-	switch extra := len(args) - rest; {
-	case a.topology != "" && extra == 0:
-		return "", args, nil
-	case a.topology != "":
-		return "", nil, usagef("--topology takes the place of the address").Next("give one or the other")
-	case extra == 1:
-		return args[0], args[1:], nil
-	case extra == 2 && rest == 0 && strings.Trim(args[1], "0123456789") == "":
-		return args[0] + ":" + args[1], nil, nil
-	case extra == 0 && a.env.Getenv("CTL_ADDR") != "":
-		return a.env.Getenv("CTL_ADDR"), args, nil
-	case extra == 0 && rest == 0:
-		return "", nil, usagef("the cluster's address is missing").Next("give any member as host:port, or set CTL_ADDR")
+// withNames splits the arguments of a command that takes ADDR, if any, and then that many names.
+func (a *app) withNames(count int, run func(where, names []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		at := len(args) - count
+		if at < 0 || (count > 0 && (at > 1 || (at == 0 && a.defaultAddress() == ""))) {
+			return a.wrongArguments()
+		}
+		return run(args[:at], args[at:])
 	}
-	return "", nil, usagef("%s takes %s, but got %s", a.command.Name(), strings.TrimPrefix(a.command.Use, a.command.Name()+" "), text.Count(len(args), "argument")).
-		Next("%s --help", a.command.CommandPath())
+}
+
+func (a *app) defaultAddress() string { return a.env.Getenv("CTL_ADDR") }
+
+// address reads ADDR from its arguments: none, one, or a host and a port.
+func (a *app) address(where []string) (string, error) {
+	switch {
+	case len(where) == 1:
+		return where[0], nil
+	case len(where) == 2 && strings.Trim(where[1], "0123456789") == "":
+		return where[0] + ":" + where[1], nil
+	case len(where) > 0:
+		return "", a.wrongArguments()
+	case a.defaultAddress() == "":
+		return "", usagef("the cluster's address is missing").Next("give any member as host:port, or set CTL_ADDR")
+	}
+	return a.defaultAddress(), nil
+}
+
+func (a *app) wrongArguments() error {
+	c := a.command
+	return usagef("%s takes %s, but got %s", c.Name(), strings.TrimPrefix(c.Use, c.Name()+" "), text.Count(c.Flags().NArg(), "argument")).
+		Next("%s --help", c.CommandPath())
 }
 
 func parseSeeds(addr string) ([]topology.Seed, error) {

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/ctl/ctl/internal/server/discover"
 )
 
 // addCompletions offers node ids wherever a NODE goes.
@@ -37,7 +35,8 @@ func (a *app) completeNodes(suffix string) cobra.CompletionFunc {
 		}
 		addr := append(args, a.env.Getenv("CTL_ADDR"))[0]
 		a.command, a.connection.askPass, a.connection.timeout = command, false, time.Second
-		_, snap, err := a.observe(context.Background(), addr, toRead, discover.Views)
+		command.SetContext(context.Background())
+		snap, err := read(a, []string{addr}, views)
 		if err != nil {
 			return nil, directive
 		}

@@ -2,24 +2,17 @@ package cmd
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 
-	"github.com/spf13/cobra"
-
+	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/system/disk"
-	"github.com/ctl/ctl/internal/ui"
 )
 
-func (a *app) topologyFlag(command *cobra.Command) {
-	command.Flags().StringVar(&a.topology, "topology", "", "work offline from saved CLUSTER NODES output or a nodes.conf in `FILE` (- for standard input)")
-}
-
-// listing reads the file of --topology.
-func (a *app) listing() (*topology.Snapshot, error) {
+// readListing reads the file of --topology.
+func (a *app) readListing() (*topology.Snapshot, error) {
 	content, err := a.readFile(a.topology, topology.MaxListingBytes)
 	var view *topology.View
 	if err == nil {
@@ -28,8 +21,18 @@ func (a *app) listing() (*topology.Snapshot, error) {
 	if err != nil {
 		return nil, usagef("--topology %s: %w", a.topology, err).Next("give one node's CLUSTER NODES output, or its nodes.conf, with each line whole")
 	}
-	snap := topology.FromListing(view)
-	return snap, a.zones.Apply(snap)
+	return topology.FromListing(view), nil
+}
+
+func (a *app) readPlan(path string) (saved plan.Saved, err error) {
+	content, err := a.readFile(path, plan.MaxSavedBytes)
+	if err == nil {
+		saved, err = plan.ParseSaved(content)
+	}
+	if err != nil {
+		return saved, usagef("plan %s: %w", path, err).Next("make a new one with --simulate --save-plan FILE")
+	}
+	return saved, nil
 }
 
 // readFile reads a small text file, or standard input for "-".
@@ -79,18 +82,9 @@ func unlessStopped[T any](ctx context.Context, work func() (T, error)) (T, error
 	}
 }
 
-func (a *app) savePlan(path string, doc ui.PlanDocument) error {
-	if path == "" {
-		return nil
+func (a *app) writePlan(content []byte) (path string, err error) {
+	if err := a.writeFile(a.savePlan, content); err != nil {
+		return "", usagef("--save-plan %s: %w", a.savePlan, err).Next("give a file that can be written")
 	}
-	encoded, err := json.MarshalIndent(doc, "", "  ")
-	if err == nil {
-		err = a.writeFile(path, append(encoded, '\n'))
-	}
-	if err != nil {
-		return usagef("--save-plan %s: %w", path, err).Next("give a file that can be written")
-	}
-	a.ui.Say("Saved the plan. To run it:")
-	a.ui.Line("  %s", text.Shell("ctl", "apply", path))
-	return nil
+	return a.savePlan, nil
 }

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/internal/model/topology"
-	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/verb/keyslot"
 )
 
 func (a *app) keyslotCommand() *cobra.Command {
@@ -15,14 +15,14 @@ func (a *app) keyslotCommand() *cobra.Command {
 		Example: `  ctl keyslot user:1000
   ctl keyslot '{user:1000}:cart' '{user:1000}:likes' --addr 10.0.0.1:6379`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(command *cobra.Command, keys []string) (err error) {
+		RunE: func(_ *cobra.Command, keys []string) (err error) {
 			var snap *topology.Snapshot
 			if addr != "" {
-				if _, snap, err = a.observe(command.Context(), addr, toRead, discover.Views); err != nil {
+				if snap, err = read(a, []string{addr}, views); err != nil {
 					return err
 				}
 			}
-			a.ui.KeySlots(keys, snap)
+			a.ui.KeySlots(keyslot.Locate(keys, snap))
 			return nil
 		},
 	}

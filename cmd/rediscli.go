@@ -1,15 +1,16 @@
 package cmd
 
 import (
-	"context"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/discover"
 )
 
@@ -29,7 +30,7 @@ var redisCLIFlags = map[string]bool{
 
 // translate turns "[flags] --cluster VERB ..." into ctl's own command line. at is where --cluster is.
 func (a *app) translate(root *cobra.Command, args []string, at int) ([]string, error) {
-	a.redisCLI.Store(true)
+	a.ui.UseRedisCLI()
 	if at+1 == len(args) || args[at+1] == "help" {
 		return []string{"--help"}, nil
 	}
@@ -103,21 +104,26 @@ func (a *app) translateWord(command *cobra.Command, w word) ([]word, error) {
 	return nil, nil
 }
 
-// redisCLICheck prints the check that redis-cli prints around most subcommands, if that is the spelling.
-func (a *app) redisCLICheck(ctx context.Context, cluster *discover.Cluster) error {
-	if !a.redisCLI.Load() {
+// redisCLICheck prints the check that redis-cli prints around the given verbs, if that is the spelling.
+func (a *app) redisCLICheck(s *operation.Session, verbs ...string) error {
+	if !a.ui.IsRedisCLI() || !slices.Contains(verbs, a.command.Name()) {
 		return nil
 	}
-	snap, findings, err := cluster.Diagnose(ctx, discover.Views)
+	snap, findings, err := s.Cluster.Diagnose(a.command.Context(), discover.Views)
 	if err == nil {
 		a.ui.RedisCLICheck(snap, findings)
 	}
 	return err
 }
 
-// redisCLILine prints a line that scripts match, if that is the spelling.
-func (a *app) redisCLILine(format string, args ...any) {
-	if a.redisCLI.Load() {
-		a.ui.Line(format, args...)
+// redisCLIEnd adds what redis-cli prints after an operation.
+func (a *app) redisCLIEnd(s *operation.Session, report operation.Report, err error) error {
+	unplanned := len(report.Actions) == 0 && failure.KindOf(err) == failure.Refused
+	if a.ui.IsRedisCLI() && unplanned && slices.Contains([]string{"reshard", "rebalance", "apply"}, a.command.Name()) {
+		a.ui.Line("*** Please fix your cluster problems before resharding")
 	}
+	if err != nil || s.Simulate {
+		return err
+	}
+	return a.redisCLICheck(s, "create")
 }

@@ -7,12 +7,13 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/ctl/ctl/internal/model/placement"
+	"github.com/ctl/ctl/internal/migrate"
+	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/ui"
 )
@@ -32,12 +33,14 @@ type app struct {
 	simulate   bool
 	yes        bool
 	topology   string
-	zoneFlags  []string
-	zones      placement.Zones
+	zones      []string
+	moves      migrate.Options
+	savePlan   string
+	wait       time.Duration
+	otherSeeds []topology.Seed // nodes outside ADDR whose URLs may carry credentials
 
-	redisCLI atomic.Bool
-	mu       sync.Mutex
-	pools    []*node.Pool
+	mu    sync.Mutex
+	pools []*node.Pool
 }
 
 // Tree is the command tree, for generating documentation.
@@ -85,15 +88,17 @@ func buildVersion() string {
 	return fmt.Sprintf("%s (%s, %s/%s)", cmp.Or(version, info.Main.Version), info.GoVersion, runtime.GOOS, runtime.GOARCH)
 }
 
-func (a *app) start(command *cobra.Command, _ []string) (err error) {
+func (a *app) start(command *cobra.Command, _ []string) error {
 	a.command, a.started = command, true
-	if a.json {
-		a.ui.UseJSON(command.Flags().Lookup("yes") != nil && !a.yes && !a.simulate && a.ui.Interactive())
+	changes := command.Flags().Lookup("yes") != nil
+	if changes {
+		a.ui.ExpectChanges()
 	}
-	a.zones, err = placement.ParseZones(a.zoneFlags)
-	return err
-}
-
-func (a *app) zoneFlag(command *cobra.Command) {
-	command.Flags().StringArrayVar(&a.zoneFlags, "zone", nil, "put a host or node in a zone, as `HOST_OR_NODE=ZONE`; repeatable")
+	if a.json {
+		a.ui.UseJSON(changes && !a.yes && !a.simulate && a.ui.Interactive())
+	}
+	if a.moves.Pipeline < 1 || a.moves.MaxStall <= 0 || a.moves.LimitKeys < 0 {
+		return usagef("--pipeline and --max-stall must be more than 0, and --limit-keys cannot be negative").Next("correct the flag, or leave it out")
+	}
+	return nil
 }

@@ -1,4 +1,4 @@
-// Package cmd is the command line: flags, prompts, exit codes, and redis-cli's spelling.
+// Package cmd is the command line: flags, help, signals, exit codes, and redis-cli's spelling.
 package cmd
 
 import (
@@ -62,7 +62,7 @@ func Run(args []string, env Env) int {
 	if err := a.closeOutput(ctx, stop); code == exitOK || errors.As(err, &interrupted{}) {
 		code = exitCode(ctx, err)
 	}
-	if a.redisCLI.Load() && code < exitSignal {
+	if a.ui.IsRedisCLI() && code < exitSignal {
 		code = min(code, exitFailed)
 	}
 	return code
@@ -79,7 +79,7 @@ func (a *app) await(ctx context.Context, stop context.CancelCauseFunc, finished 
 			if ctx.Err() == nil {
 				stop(interrupted{number})
 				if !a.ui.OpenSlots().Empty() {
-					a.ui.Notice(event.Notice{Text: "stopping once the open slots are closed; interrupt again to exit at once"})
+					a.ui.Notice(event.Stopping.Noticef("stopping once the open slots are closed; interrupt again to exit at once"))
 				}
 			} else if number != syscall.SIGHUP { // a closing terminal can send several
 				return abandoned(ctx, a.ui.OpenSlots())
@@ -113,7 +113,7 @@ func abandoned(ctx context.Context, open slot.Set) error {
 		return context.Cause(ctx)
 	}
 	return failure.Incomplete.Errorf("%w, with these slots open: %s", context.Cause(ctx), open).
-		Next("run the same command again, or close them: ctl fix ADDR")
+		Next("run the same command again, or close them").Run("fix")
 }
 
 func (a *app) execute(ctx context.Context, args []string) error {

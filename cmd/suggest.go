@@ -1,19 +1,17 @@
 package cmd
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 )
 
 // connectionWords is what a suggested command needs to reach this cluster, without the password.
-func (a *app) connectionWords(addrs []topology.Addr, o node.Options) string {
+func (a *app) connectionWords(addrs []topology.Addr, o node.Options) []string {
 	const mostAddrs = 3
 	var joined []string
 	for _, addr := range addrs[:min(len(addrs), mostAddrs)] {
@@ -38,31 +36,26 @@ func (a *app) connectionWords(addrs []topology.Addr, o node.Options) string {
 	if c.passFile == "" && o.Password != a.passwordFromEnv() {
 		words = append(words, "--askpass")
 	}
-	return text.Shell(words...)
+	return words
 }
 
-// givenFlags repeats the command's own flags as they were given, except the named ones.
-func (a *app) givenFlags(except ...string) []string {
-	var words []string
+// givenFlags is the command's own flags as they were given.
+func (a *app) givenFlags() (given advice.Flags) {
 	a.command.LocalNonPersistentFlags().VisitAll(func(f *pflag.Flag) {
-		if !f.Changed || slices.Contains(except, f.Name) {
-			return
-		}
+		var words []string
 		switch list, isList := f.Value.(pflag.SliceValue); {
+		case !f.Changed:
+			return
 		case isList:
 			for _, value := range list.GetSlice() {
 				words = append(words, "--"+f.Name, value)
 			}
 		case f.NoOptDefVal == "":
-			words = append(words, "--"+f.Name, f.Value.String())
+			words = []string{"--" + f.Name, f.Value.String()}
 		case f.Value.String() == f.NoOptDefVal:
-			words = append(words, "--"+f.Name)
+			words = []string{"--" + f.Name}
 		}
+		given = append(given, advice.Flag{Name: f.Name, Words: words})
 	})
-	return words
-}
-
-// suggest is a command line for this cluster.
-func suggest(verb string, words ...string) string {
-	return strings.TrimSpace(fmt.Sprintf("ctl %s %s %s", verb, "ADDR", text.Shell(words...)))
+	return given
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/ctl/ctl/internal/model/slot"
 )
 
 // duration is a flag that takes a Go duration, or a bare number of some unit.
@@ -99,3 +101,39 @@ func (c choice[T]) Set(s string) error {
 func (c choice[T]) String() string { return string(*c.value) }
 
 func (choice[T]) Type() string { return "NAME" }
+
+// count is a flag that takes a whole number within limits.
+type count struct {
+	value       *int
+	least, most int
+}
+
+func countFlag(command *cobra.Command, value *int, name string, byDefault, least, most int, usage string) {
+	*value = byDefault
+	command.Flags().Var(count{value, least, most}, name, usage)
+}
+
+func (c count) Set(s string) error {
+	n, err := strconv.Atoi(s)
+	if err != nil || n < c.least || n > c.most {
+		return fmt.Errorf("it is not a number from %d to %d", c.least, c.most)
+	}
+	*c.value = n
+	return nil
+}
+
+func (c count) String() string { return strconv.Itoa(*c.value) }
+
+func (count) Type() string { return "N" }
+
+// slotSet is a flag that takes slots, as in 0-99,200.
+type slotSet struct{ value *slot.Set }
+
+func (s slotSet) Set(text string) (err error) {
+	*s.value, err = slot.ParseSet(text)
+	return err
+}
+
+func (s slotSet) String() string { return s.value.String() }
+
+func (slotSet) Type() string { return "SLOTS" }

@@ -19,7 +19,6 @@ type Options struct {
 	RollBack       bool
 	Placement      bool
 	Strays         plan.StrayPolicy
-	Zones          placement.Zones
 }
 
 // Round is what can be done about one snapshot. Only its first part that has anything in it is

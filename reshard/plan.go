@@ -15,10 +15,15 @@ import (
 // Options is what to move. It has either a Count or a Range.
 type Options struct {
 	To    string
-	From  []string // empty for every other primary
+	From  []string // empty, or "all", for every other primary
 	Count int
 	Range slot.Set
 }
+
+// LacksAmount reports whether the options have neither a Count nor a Range.
+func (o Options) LacksAmount() bool { return o.Count == 0 && o.Range.Empty() }
+
+func (o Options) fromAll() bool { return len(o.From) == 0 || slices.Equal(o.From, []string{"all"}) }
 
 // Plan is a migrate.Planner.
 func (o Options) Plan(snap *topology.Snapshot, pinned slot.Set) (plan.Plan, error) {
@@ -60,7 +65,7 @@ func (o Options) target(snap *topology.Snapshot) (*topology.Node, error) {
 }
 
 func (o Options) sources(snap *topology.Snapshot, to *topology.Node) ([]*topology.Node, error) {
-	if len(o.From) == 0 {
+	if o.fromAll() {
 		return slices.DeleteFunc(snap.Owners(), func(n *topology.Node) bool { return n == to }), nil
 	}
 	var sources []*topology.Node
@@ -117,7 +122,7 @@ func (o Options) byRange(snap *topology.Snapshot, layout plan.Layout, sources []
 	for _, n := range sources {
 		elsewhere = elsewhere.Minus(n.Slots).Minus(layout[n.ID])
 	}
-	if len(o.From) > 0 && !elsewhere.Empty() {
+	if !o.fromAll() && !elsewhere.Empty() {
 		return failure.Usage.Errorf("--from does not name the owner of %s, which is %s", elsewhere.Phrase(), snap.OwnerOf(elsewhere.List()[0])).
 			Next("correct --range, or leave out --from")
 	}

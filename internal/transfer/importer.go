@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/failure"
@@ -40,10 +41,11 @@ type Job struct {
 
 // Result is what an import did.
 type Result struct {
-	Imported int64    `json:"imported"`
-	Present  int64    `json:"already_present"` // with the same value
-	LeftKeys int64    `json:"left_behind"`
-	Left     []string `json:"left_reasons"` // cut to the first few keys
+	Imported  int64    `json:"imported"`
+	Present   int64    `json:"already_present"` // with the same value
+	LeftKeys  int64    `json:"left_behind"`
+	Left      []string `json:"left_reasons"` // cut to the first few keys
+	Libraries bool     `json:"-"`            // a primary's function libraries have changed
 }
 
 // Prepare looks at the source and the cluster, and changes neither.
@@ -133,6 +135,7 @@ func (j *Job) Run(ctx context.Context, progress func(int64), waiting func(error)
 	r.watcher = destination.Watcher{Pool: j.pool, Start: j.snap, Patience: guard.Patience(j.snap), Waiting: waiting}
 	for _, n := range j.snap.LivePrimaries() {
 		if j.libraries {
+			r.Libraries = r.Libraries || !maps.Equal(n.Libraries, j.from.Libraries)
 			if err := j.pool.To(n).CopyLibrariesFrom(ctx, j.source); err != nil {
 				return r.Result, fmt.Errorf("copying function libraries: %w", err)
 			}

@@ -4,34 +4,32 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/text"
 )
 
 // SuggestWith sets the address and connection flags that suggested commands carry.
-func (u *UI) SuggestWith(addrWords string) { u.addrWords.Store(&addrWords) }
+func (u *UI) SuggestWith(cluster []string) { u.cluster.Store(&cluster) }
 
-var addrWord = regexp.MustCompile(` ADDR\b`)
-
-func (u *UI) command(advice string) string {
-	advice = u.Scrub(advice)
-	if words := u.addrWords.Load(); words != nil {
-		return addrWord.ReplaceAllLiteralString(advice, " "+*words)
+func (u *UI) clusterWords() []string {
+	if words := u.cluster.Load(); words != nil {
+		return *words
 	}
-	return advice
+	return []string{"ADDR"}
 }
 
 // next prints advice. A command stays on one line, so that it can be copied.
-func (u *UI) next(o *output, indent, advice string) {
-	words, command, hasCommand := strings.Cut(u.command(advice), ": ctl ")
+func (u *UI) next(o *output, indent string, a advice.Advice) {
 	switch {
-	case strings.HasPrefix(words, "ctl "):
-		u.write(o, indent+"next: "+text.Escape(u.command(advice))+"\n")
-	case hasCommand:
-		u.paragraph(o, plain, indent+"next: ", words+":")
-		u.write(o, indent+"  ctl "+text.Escape(command)+"\n")
+	case a.Command == nil && a.Text == "":
+	case a.Command == nil:
+		u.paragraph(o, plain, indent+"next: ", a.Text)
+	case a.Text == "":
+		u.write(o, indent+"next: "+text.Escape(u.Scrub(a.Line(u.clusterWords())))+"\n")
 	default:
-		u.paragraph(o, plain, indent+"next: ", words)
+		u.paragraph(o, plain, indent+"next: ", a.Text+":")
+		u.write(o, indent+"  "+text.Escape(u.Scrub(a.Command.Line(u.clusterWords())))+"\n")
 	}
 }
 
@@ -41,13 +39,10 @@ var urlCredentials = regexp.MustCompile(`(\w+://)\S*@`)
 // Fail reports the error that ends a command.
 func (u *UI) Fail(err error) {
 	message := urlCredentials.ReplaceAllString(strings.ReplaceAll(u.Scrub(err.Error()), "\n", "; "), "${1}***@")
-	advice := failure.AdviceOf(err).Line([]string{"ADDR"})
-	u.Record(struct {
-		Error  string `json:"error"`
-		Advice string `json:"advice,omitempty"`
-	}{message, u.command(advice)})
+	next := failure.AdviceOf(err)
+	u.mu.Lock()
+	u.document.failure = failureJSON{message, next.Line(u.clusterWords())}
+	u.mu.Unlock()
 	u.paragraph(&u.err, red, "error: ", message)
-	if advice != "" {
-		u.next(&u.err, "", advice)
-	}
+	u.next(&u.err, "", next)
 }

@@ -12,7 +12,7 @@ func (u *UI) Close(ctx context.Context) error {
 	u.mu.Lock()
 	close(u.status.stop)
 	u.endStatus()
-	isJSON := u.document != nil
+	isJSON := u.document.wanted
 	if isJSON {
 		u.stdout.send(essential, u.encodeDocument())
 	}

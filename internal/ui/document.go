@@ -9,15 +9,45 @@ import (
 	"github.com/ctl/ctl/internal/model/plan"
 )
 
-// UseJSON keeps standard output for the one document that Close prints. What would have been
-// there is dropped, or shown on standard error if the operator has to confirm it.
+// document is the parts of the one JSON object that a command prints.
+type document struct {
+	wanted  bool
+	report  any // a struct with JSON tags; nil if the command has come to none
+	failure failureJSON
+}
+
+type failureJSON struct {
+	Error  string `json:"error,omitempty"`
+	Advice string `json:"advice,omitempty"`
+}
+
+// UseJSON keeps standard output for the one document that Close prints. Text is dropped, or shown
+// on standard error if the operator has to confirm it.
 func (u *UI) UseJSON(mustConfirm bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.document = map[string]json.RawMessage{"version": json.RawMessage(strconv.Itoa(plan.Version))}
+	u.document.wanted = true
 	if u.out = u.err; !mustConfirm {
 		u.out = output{}
 	}
+}
+
+// setReport gives the document its fields.
+func (u *UI) setReport(report any) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.document.report = report
+}
+
+func (d document) encode() []byte {
+	fields := map[string]json.RawMessage{"version": json.RawMessage(strconv.Itoa(plan.Version))}
+	for _, part := range []any{d.report, d.failure} {
+		if encoded, err := json.Marshal(part); part != nil && err == nil {
+			_ = json.Unmarshal(encoded, &fields) // it has just been encoded
+		}
+	}
+	encoded, _ := json.MarshalIndent(fields, "", "  ") // and so has every part of this
+	return encoded
 }
 
 // jsonString takes in a following colon, which marks the name of a field.
@@ -25,7 +55,7 @@ var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
 
 // encodeDocument scrubs each string on its own, so that no password can spoil the syntax.
 func (u *UI) encodeDocument() string {
-	encoded, _ := json.MarshalIndent(u.document, "", "  ") // every part of it has been encoded before
+	encoded := u.document.encode()
 	if u.secrets.Load().Empty() {
 		return string(encoded) + "\n"
 	}
@@ -37,13 +67,4 @@ func (u *UI) encodeDocument() string {
 		scrubbed, _ := json.Marshal(u.Scrub(value)) // a string always encodes
 		return string(scrubbed)
 	}) + "\n"
-}
-
-// Record adds a value's fields to the JSON document.
-func (u *UI) Record(fields any) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if encoded, err := json.Marshal(fields); u.document != nil && err == nil {
-		_ = json.Unmarshal(encoded, &u.document) // it has just been encoded
-	}
 }

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctl/ctl/check"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// Findings lists findings, with only the first few of a kind in full, and advice once for each.
-func (u *UI) Findings(snap *topology.Snapshot, findings health.Findings) {
+// findings lists findings, with only the first few of a kind in full, and advice once for each.
+func (u *UI) findings(snap *topology.Snapshot, findings health.Findings) {
 	u.Idle()
 	for len(findings) > 0 {
 		alike := findings.With(findings[0].Code)
@@ -23,7 +24,7 @@ func (u *UI) Findings(snap *topology.Snapshot, findings health.Findings) {
 			}
 			u.paragraph(&u.out, c, fmt.Sprintf("%s [%s] ", f.Severity, f.Code), f.Message)
 			if i == len(shown)-1 || shown[i+1].Advice.Line(nil) != f.Advice.Line(nil) {
-				u.next(&u.out, "  ", f.Advice.Line([]string{"ADDR"}))
+				u.next(&u.out, "  ", f.Advice)
 			}
 		}
 		if len(rest) > 0 {
@@ -53,34 +54,10 @@ func subjects(snap *topology.Snapshot, findings health.Findings) string {
 	return ", on " + text.List(names)
 }
 
-// RecordFindings puts the outcome of a check in the JSON document.
-func (u *UI) RecordFindings(findings health.Findings, skipped []topology.Check) {
-	type finding struct {
-		health.Finding
-		Advice string `json:"advice"`
-	}
-	filled := []finding{}
-	for _, f := range findings {
-		filled = append(filled, finding{f, u.command(f.Advice.Line([]string{"ADDR"}))})
-	}
-	u.Record(struct {
-		Status   health.Severity  `json:"status"`
-		Findings []finding        `json:"findings"`
-		Skipped  []topology.Check `json:"skipped,omitempty"`
-	}{findings.Status(), filled, skipped})
-}
-
-// RecordFailedCheck gives a check that could not be made the fields that scripts read.
-func (u *UI) RecordFailedCheck() {
-	u.Record(struct {
-		Status   health.Severity `json:"status"`
-		Findings health.Findings `json:"findings"`
-	}{health.Error, health.Findings{}})
-}
-
-// Verdict ends a check in one line.
-func (u *UI) Verdict(snap *topology.Snapshot, findings health.Findings, skipped []topology.Check) {
-	for _, check := range skipped {
+// verdict ends a check in one line.
+func (u *UI) verdict(r check.Report) {
+	snap, findings := r.Snapshot, r.Findings
+	for _, check := range r.Skipped {
 		u.Say("Not checked, as this user is not allowed to: %s.", check)
 	}
 	if snap.Offline {

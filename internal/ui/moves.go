@@ -8,58 +8,14 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate"
-	"github.com/ctl/ctl/internal/migrate/rescue"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/rebalance"
 )
 
-type savedNode struct {
-	plan.SavedNode
-	LoadBefore *float64 `json:"load_before,omitempty"`
-	LoadAfter  *float64 `json:"load_after,omitempty"`
-}
-
-type savedMove struct {
-	plan.SavedMove
-	Keys   *int64         `json:"keys,omitempty"`
-	Bytes  *int64         `json:"bytes,omitempty"`
-	Engine migrate.Engine `json:"engine,omitempty"`
-	Why    string         `json:"engine_reason,omitempty"`
-}
-
-// PlanDocument is a plan in its saved format, with the estimates beside it.
-type PlanDocument struct {
-	plan.Saved
-	Nodes  []savedNode `json:"nodes"`
-	Moves  []savedMove `json:"moves"`
-	Metric plan.Metric `json:"metric,omitempty"`
-	Notes  []string    `json:"notes,omitempty"`
-}
-
-// DocumentOf describes a plan. load is nil unless the plan balances one.
-func DocumentOf(p *migrate.Prepared, load *plan.Load) PlanDocument {
-	doc := PlanDocument{Saved: p.Saved(), Nodes: []savedNode{}, Moves: []savedMove{}, Notes: p.Notes}
-	for i, n := range doc.Saved.Nodes {
-		doc.Nodes = append(doc.Nodes, savedNode{SavedNode: n})
-		if load != nil {
-			doc.Metric, doc.Nodes[i].LoadBefore, doc.Nodes[i].LoadAfter = load.Metric, new(load.Of(p.Nodes[i].Before)), new(load.Of(p.Nodes[i].After))
-		}
-	}
-	for i, m := range doc.Saved.Moves {
-		doc.Moves = append(doc.Moves, savedMove{SavedMove: m})
-		if p.Routes != nil {
-			r := p.Routes[i]
-			doc.Moves[i] = savedMove{m, &r.Keys, &r.Bytes, r.Engine, r.Why.String()}
-		}
-	}
-	return doc
-}
-
-// Plan shows each primary before and after, and the moves between them.
-func (u *UI) Plan(p *migrate.Prepared, load *plan.Load) {
-	u.Idle()
-	u.Record(DocumentOf(p, load))
+// movePlan shows each primary before and after, and the moves between them.
+func (u *UI) movePlan(p *migrate.Prepared, load *plan.Load) {
 	u.shares(p.Nodes, load)
 	if len(p.Moves) > 0 {
 		u.moves(p)
@@ -127,19 +83,8 @@ func (u *UI) moves(p *migrate.Prepared) {
 	u.Say("Engine: %s.", text.List(engines))
 }
 
-// Result says what a run of moves did, and where it stopped if it did not finish.
-func (u *UI) Result(r migrate.Result, finished bool) {
-	u.Idle()
-	u.Record(struct {
-		Done        slot.Set      `json:"done"`
-		Open        slot.Set      `json:"open"`
-		Left        slot.Set      `json:"left"`
-		Unaccounted slot.Set      `json:"unaccounted"`
-		KeysBefore  int64         `json:"keys_before"`
-		Keys        int64         `json:"keys_moved"`
-		Seconds     float64       `json:"seconds"`
-		Rescued     []rescue.File `json:"rescued,omitempty"`
-	}{r.Done, r.Open, r.Left, r.Unaccounted, r.KeysBefore, r.Keys, r.Took.Seconds(), r.Rescued})
+// moveResult says what a run of moves did, and where it stopped if it did not finish.
+func (u *UI) moveResult(r *migrate.Result, finished bool) {
 	if finished {
 		u.Done("%s and %s in %s. Every node that answers agrees.",
 			text.Count(r.Done.Len(), "slot"), text.Count(r.Keys, "key"), r.Took.Round(10*time.Millisecond))
@@ -162,5 +107,23 @@ func (u *UI) Result(r migrate.Result, finished bool) {
 	for _, file := range r.Rescued {
 		u.Say("Saved the losing value of %s that two nodes held. Replay it into a spare server with redis-cli --pipe:", text.Count(file.Keys, "key"))
 		u.Line("  %s", file.Path)
+	}
+}
+
+func (u *UI) explainRebalance(m *rebalance.Moves) {
+	if len(m.Outcome.LeftOut) > 0 {
+		u.Say("Left out for having no slots: %s. Add --use-empty-masters, or a --weight, to include an empty primary.", text.List(m.Outcome.LeftOut))
+	}
+	for _, s := range m.Dominant {
+		u.dominant(m.Load, s)
+	}
+	switch {
+	case m.Outcome.Uneven && len(m.Dominant) == 0:
+		u.Say("Moving whole slots cannot bring every node within %g%%. ctl slots shows the heaviest.", m.Threshold)
+	case m.Outcome.Uneven || !m.Outcome.Empty():
+	case u.IsRedisCLI():
+		u.Line("*** No rebalancing needed! All nodes are within the %.2f%% threshold.", m.Threshold)
+	default:
+		u.Say("Every primary that takes part is within %g%% of its share.", m.Threshold)
 	}
 }

@@ -88,3 +88,6 @@ func (u *UI) prompt(ctx context.Context, question string, read func() (string, e
 		return "", context.Cause(ctx)
 	}
 }
+
+// CanAsk is also true in redis-cli's spelling, where scripts pipe their answers in.
+func (u *UI) CanAsk() bool { return u.Interactive() || u.IsRedisCLI() }

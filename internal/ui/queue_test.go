@@ -48,7 +48,7 @@ func TestABlockedReaderGetsEveryResultInOrderAndBoundedNotes(t *testing.T) {
 		both := newGate()
 		u := newUI(both, both)
 		u.Say("first")
-		u.KeysDone(1, 2)
+		u.Progress(event.Progress{Keys: 1, TotalKeys: 2})
 		time.Sleep(time.Minute)
 		for range 3000 {
 			u.Notice(event.Notice{Text: strings.Repeat("n", 1000)})
@@ -72,7 +72,7 @@ func TestBlockedProgressHoldsBackNeitherTheResultNorTheEnd(t *testing.T) {
 		stderr := newGate()
 		defer close(stderr.open)
 		u := newUI(&out, stderr)
-		u.KeysDone(1, 2)
+		u.Progress(event.Progress{Keys: 1, TotalKeys: 2})
 		time.Sleep(time.Minute)
 		stderr.requireBlocked(t)
 		u.Say("result")

@@ -8,10 +8,43 @@ import (
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/operation"
+	"github.com/ctl/ctl/internal/verb/addnode"
+	"github.com/ctl/ctl/internal/verb/backup"
+	"github.com/ctl/ctl/internal/verb/call"
+	"github.com/ctl/ctl/internal/verb/delnode"
 )
 
-// RedisCLIInfo prints the summary lines of redis-cli --cluster info, for scripts that match them.
-func (u *UI) RedisCLIInfo(snap *topology.Snapshot) {
+// UseRedisCLI adds the lines that scripts written for redis-cli match.
+func (u *UI) UseRedisCLI() { u.redisCLI.Store(true) }
+
+// IsRedisCLI reports whether the command line was in redis-cli's spelling.
+func (u *UI) IsRedisCLI() bool { return u.redisCLI.Load() }
+
+func (u *UI) redisCLIStarted(action operation.Action) {
+	if a, ok := action.(*delnode.Removal); ok && a.Node != nil {
+		u.Line(">>> Removing node %s from cluster %s", a.Node.ID, a.Snapshot.Live()[0])
+	}
+}
+
+func (u *UI) redisCLIEnded(action operation.Action, err error) {
+	if a, ok := action.(*call.Timeout); ok {
+		failed := len(call.Failed(a.Outcomes))
+		u.Line(">>> New node timeout set. %d OK, %d ERR.", len(a.Outcomes)-failed, failed)
+	}
+	if err != nil {
+		return
+	}
+	switch a := action.(type) {
+	case *addnode.Join:
+		u.Line("[OK] New node added correctly.")
+	case *backup.Action:
+		u.Line("[OK] Backup created into: %s", a.Dir)
+	}
+}
+
+// redisCLIInfo prints the summary lines of redis-cli --cluster info, for scripts that match them.
+func (u *UI) redisCLIInfo(snap *topology.Snapshot) {
 	primaries, keys := snap.LivePrimaries(), int64(0)
 	for _, n := range primaries {
 		u.Line("%s (%s...) -> %d keys | %d slots | %d slaves.", bare(n), n.ID.Short(), n.Keys.Total(), n.Slots.Len(), len(snap.LiveReplicasOf(n.ID)))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
@@ -44,35 +45,54 @@ func (m memberInfo) String() string {
 	return fmt.Sprintf("%s (%s)", m.Addr, m.State)
 }
 
-// Shards is the table of ctl info. A shard takes a row for each of its replicas.
-func (u *UI) Shards(snap *topology.Snapshot) {
-	t := table{{"PRIMARY", "ID", "ZONE", ">SLOTS", ">KEYS", ">MEMORY", "REPLICAS"}}
-	shards, totalKeys := []shardInfo{}, int64(0)
+// Info prints the report of ctl info.
+func (u *UI) Info(snap *topology.Snapshot) {
+	u.setReport(struct {
+		Shards []shardInfo `json:"shards"`
+	}{shardsOf(snap)})
+	if u.IsRedisCLI() {
+		u.redisCLIInfo(snap)
+	} else {
+		u.shards(snap)
+	}
+}
+
+func shardsOf(snap *topology.Snapshot) []shardInfo {
+	shards := []shardInfo{}
 	for _, n := range snap.Primaries() {
 		s := shardInfo{memberInfo: memberInfoOf(snap, n), Slots: n.Slots, SlotCount: n.Slots.Len(), Replicas: []memberInfo{}}
-		row := []string{s.String(), n.ID.Short(), n.Zone, strconv.Itoa(s.SlotCount), "-", "-", "-"}
 		if n.Live() && !snap.Offline && n.Allowed(topology.CheckVitals) {
 			s.Keys, s.Memory, s.Maxmemory = new(n.Keys.Total()), &n.Memory.Used, n.Memory.Max
-			row[4], row[5], totalKeys = text.Number(*s.Keys), text.Bytes(n.Memory.Used), totalKeys+*s.Keys
-			if n.Memory.Max > 0 {
-				row[5] += fmt.Sprintf(" %d%%", 100*n.Memory.Used/n.Memory.Max)
+		}
+		for _, r := range snap.ReplicasOf(n.ID) {
+			s.Replicas = append(s.Replicas, memberInfoOf(snap, r))
+		}
+		shards = append(shards, s)
+	}
+	return shards
+}
+
+// shards gives a shard a row for each of its replicas.
+func (u *UI) shards(snap *topology.Snapshot) {
+	t := table{{"PRIMARY", "ID", "ZONE", ">SLOTS", ">KEYS", ">MEMORY", "REPLICAS"}}
+	shards, totalKeys := shardsOf(snap), int64(0)
+	for _, s := range shards {
+		row := []string{s.String(), s.ID.Short(), s.Zone, strconv.Itoa(s.SlotCount), "-", "-", "-"}
+		if s.Keys != nil {
+			row[4], row[5], totalKeys = text.Number(*s.Keys), text.Bytes(*s.Memory), totalKeys+*s.Keys
+			if s.Maxmemory > 0 {
+				row[5] += fmt.Sprintf(" %d%%", 100**s.Memory/s.Maxmemory)
 			}
 		}
-		for i, r := range snap.ReplicasOf(n.ID) {
-			if s.Replicas = append(s.Replicas, memberInfoOf(snap, r)); i > 0 {
+		for i, r := range s.Replicas {
+			if i > 0 {
 				t.add(row...)
 				row = make([]string, len(row))
 			}
-			if row[6] = s.Replicas[i].String(); r.Zone != "" {
-				row[6] += " " + r.Zone
-			}
+			row[6] = strings.TrimSpace(r.String() + " " + r.Zone)
 		}
 		t.add(row...)
-		shards = append(shards, s)
 	}
-	u.Record(struct {
-		Shards []shardInfo `json:"shards"`
-	}{shards})
 	if !slices.ContainsFunc(snap.Nodes, func(n *topology.Node) bool { return n.Zone != "" }) {
 		t.drop("ZONE")
 	}

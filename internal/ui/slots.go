@@ -12,19 +12,17 @@ import (
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/usage"
+	"github.com/ctl/ctl/internal/verb/slots"
 )
 
-// HeavySlot is a slot with its cost and what is in it.
-type HeavySlot struct {
-	Slot  slot.Slot
-	Owner *topology.Node
-	usage.Profile
+// HeavySlots prints the report of ctl slots.
+func (u *UI) HeavySlots(r *slots.Report) {
+	u.Idle()
+	u.setReport(heavySlotsJSON(r.Load, r.Slots))
+	u.chart(r.Load, r.Slots)
 }
 
-// HeavySlots is the chart of ctl slots.
-func (u *UI) HeavySlots(load *plan.Load, slots []HeavySlot) {
-	u.Idle()
-	u.recordHeavySlots(load, slots)
+func (u *UI) chart(load *plan.Load, slots []usage.HeavySlot) {
 	if len(slots) == 0 {
 		u.Say("No slot has any %s.", load.Metric)
 		return
@@ -52,7 +50,7 @@ func (u *UI) HeavySlots(load *plan.Load, slots []HeavySlot) {
 	if load.Estimated {
 		u.Say("~ marks an estimate from measuring keys. Exact figures take a recent Redis, such as 8.8, started with cluster-slot-stats-enabled yes.")
 	}
-	if slices.ContainsFunc(slots, func(s HeavySlot) bool { return s.Examined < s.Keys }) {
+	if slices.ContainsFunc(slots, func(s usage.HeavySlot) bool { return s.Examined < s.Keys }) {
 		u.Say("In larger slots, tags and biggest keys are from a sample of %s.", text.Count(usage.MostListed, "key"))
 	}
 }
@@ -68,7 +66,7 @@ func (u *UI) clip(name string) string {
 	return name
 }
 
-func (u *UI) recordHeavySlots(load *plan.Load, slots []HeavySlot) {
+func heavySlotsJSON(load *plan.Load, slots []usage.HeavySlot) any {
 	type key struct {
 		Name  string `json:"key"`
 		Bytes int64  `json:"bytes"`
@@ -91,16 +89,16 @@ func (u *UI) recordHeavySlots(load *plan.Load, slots []HeavySlot) {
 		}
 		entries = append(entries, e)
 	}
-	u.Record(struct {
+	return struct {
 		Metric    plan.Metric `json:"metric"`
 		Estimated bool        `json:"estimated"`
 		Total     float64     `json:"total"`
 		Slots     []entry     `json:"slots"`
-	}{load.Metric, load.Estimated, load.Of(slot.All()), entries})
+	}{load.Metric, load.Estimated, load.Of(slot.All()), entries}
 }
 
-// Dominant names a slot that keeps a cluster from being balanced.
-func (u *UI) Dominant(load *plan.Load, s HeavySlot) {
+// dominant names a slot that keeps a cluster from being balanced.
+func (u *UI) dominant(load *plan.Load, s usage.HeavySlot) {
 	what := ""
 	if s.Tag != "" {
 		what = fmt.Sprintf(", mostly keys tagged %s,", text.Key("{"+s.Tag+"}"))

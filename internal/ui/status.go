@@ -36,30 +36,25 @@ type status struct {
 	waitingSince time.Time
 }
 
-// Progress shows how far a move has come.
+// Progress shows how far the work has come.
 func (u *UI) Progress(p event.Progress) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	s := &u.status
+	switch {
+	case p.TotalSlots > 0:
+	case p.TotalKeys > 0:
+		s.advance(float64(p.Keys)/float64(p.TotalKeys), p.Keys, "keys", text.Count(p.Keys, "key"))
+		return
+	case p.TotalBytes > 0:
+		s.advance(float64(p.Bytes)/float64(p.TotalBytes), p.Bytes>>20, "MiB", text.Bytes(p.Bytes))
+		return
+	}
 	// Slots cost time even when empty, and keys are only an estimate.
 	const keysPerSlot = 20
 	done, total := min(p.Keys, p.TotalKeys)+int64(p.Slots)*keysPerSlot, p.TotalKeys+int64(p.TotalSlots)*keysPerSlot
 	s.open = p.Open
 	s.advance(float64(done)/float64(max(total, 1)), p.Keys, "keys", fmt.Sprintf("%d/%d slots, %s", p.Slots, p.TotalSlots, text.Count(p.Keys, "key")))
-}
-
-// KeysDone shows how far an import has come.
-func (u *UI) KeysDone(done, total int64) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.status.advance(float64(done)/float64(max(total, 1)), done, "keys", text.Count(done, "key"))
-}
-
-// BytesDone shows how far a backup has come.
-func (u *UI) BytesDone(done, total int64) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.status.advance(float64(done)/float64(max(total, 1)), done>>20, "MiB", text.Bytes(done))
 }
 
 func (s *status) advance(fraction float64, count int64, unit, figures string) {

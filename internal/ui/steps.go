@@ -5,21 +5,13 @@ import (
 
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/operation"
 )
 
-// Steps lists changes to membership and roles.
-func (u *UI) Steps(snap *topology.Snapshot, steps []plan.Step) {
-	u.Idle()
-	for _, s := range steps {
-		u.bullet(describeStep(snap, s))
+func (u *UI) steps(s *operation.Steps) {
+	for _, step := range s.List {
+		u.bullet(describeStep(s.Snapshot, step))
 	}
-}
-
-// RecordSteps puts steps in the JSON document.
-func (u *UI) RecordSteps(steps []plan.Step) {
-	u.Record(struct {
-		Steps []plan.Step `json:"steps"`
-	}{append([]plan.Step{}, steps...)})
 }
 
 func (u *UI) bullet(what string) { u.paragraph(&u.out, plain, "- ", what) }

@@ -4,7 +4,6 @@ package ui
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -29,12 +28,13 @@ type UI struct {
 	stdout   output
 	out, err output // out is stdout, unless that is kept for JSON
 	answers  *bufio.Reader
-	document map[string]json.RawMessage // nil without --json
 
-	mu        sync.Mutex
-	status    status
-	addrWords atomic.Pointer[string]
-	secrets   atomic.Pointer[text.Secrets]
+	mu       sync.Mutex
+	status   status
+	document document
+	redisCLI atomic.Bool
+	cluster  atomic.Pointer[[]string]
+	secrets  atomic.Pointer[text.Secrets]
 }
 
 // New starts a UI, which Close ends.
@@ -117,6 +117,8 @@ func (u *UI) Line(format string, args ...any) {
 }
 
 // Notice tells the operator something on the side.
-func (u *UI) Notice(n event.Notice) {
-	u.send(&u.err, note, u.layOut(&u.err, yellow, "note: ", n.Text))
+func (u *UI) Notice(n event.Notice) { u.aside(n.Text) }
+
+func (u *UI) aside(message string) {
+	u.send(&u.err, note, u.layOut(&u.err, yellow, "note: ", message))
 }

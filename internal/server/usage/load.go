@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/ctl/ctl/internal/model/failure"
@@ -20,10 +21,22 @@ type Meter struct {
 	Cluster  *discover.Cluster
 	MaxStall time.Duration
 	Period   time.Duration // over which rates are measured
+	Waiting  func(reason error)
 }
 
-// Load needs a full snapshot in which every owner answered.
-func (m Meter) Load(ctx context.Context, snap *topology.Snapshot, metric plan.Metric) (*plan.Load, error) {
+// Weigh reads the cluster, and weighs its slots.
+func (m Meter) Weigh(ctx context.Context, metric plan.Metric) (*topology.Snapshot, *plan.Load, error) {
+	snap, err := m.Cluster.Snapshot(ctx, discover.Full)
+	if err != nil {
+		return nil, nil, err
+	}
+	m.Waiting(fmt.Errorf("measuring %s", metric))
+	load, err := m.load(ctx, snap, metric)
+	return snap, load, err
+}
+
+// load needs a full snapshot in which every owner answered.
+func (m Meter) load(ctx context.Context, snap *topology.Snapshot, metric plan.Metric) (*plan.Load, error) {
 	for _, n := range snap.Owners() {
 		if !n.Live() {
 			return nil, failure.Refused.Errorf("%s %s, so its slots cannot be weighed", n, n.Fault.Detail).Run("check")

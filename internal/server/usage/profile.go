@@ -44,3 +44,22 @@ func (m Meter) Profile(ctx context.Context, n *topology.Node, s slot.Slot) (Prof
 	p.Biggest = slices.Clone(keys[:min(len(keys), biggestKept)])
 	return p, nil
 }
+
+// HeavySlot is a slot and what is in it.
+type HeavySlot struct {
+	Slot  slot.Slot
+	Owner *topology.Node
+	Profile
+}
+
+// Heavy returns every one of the slots, with as much as it could learn before any error.
+func (m Meter) Heavy(ctx context.Context, snap *topology.Snapshot, slots []slot.Slot) (heavy []HeavySlot, err error) {
+	for _, s := range slots {
+		h := HeavySlot{Slot: s, Owner: snap.OwnerOf(s)}
+		if err == nil {
+			h.Profile, err = m.Profile(ctx, h.Owner, s)
+		}
+		heavy = append(heavy, h)
+	}
+	return heavy, err
+}

@@ -18,9 +18,9 @@ import (
 	"github.com/ctl/ctl/internal/system/disk"
 )
 
-// Run fetches every file under a temporary name, and renames them only when all are verified and
+// save fetches every file under a temporary name, and renames them only when all are verified and
 // no slot has moved. progress hears the bytes received so far.
-func Run(ctx context.Context, c *discover.Cluster, snap *topology.Snapshot, files []File, dir string, progress func(int64)) error {
+func save(ctx context.Context, c *discover.Cluster, snap *topology.Snapshot, files []File, dir string, progress func(int64)) error {
 	staging, err := stage(dir)
 	if err != nil {
 		return failure.Usage.Errorf("cannot write the backup: %w", err).Next("give a writable directory")

@@ -3,8 +3,6 @@ package call
 
 import (
 	"context"
-	"strconv"
-	"time"
 
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/text"
@@ -22,33 +20,11 @@ type Outcome struct {
 	Error string          `json:"error,omitempty"`
 }
 
-// Request is what to do on one node.
-type Request func(ctx context.Context, conn *node.Conn, outcome *Outcome) error
+// request is what to do on one node.
+type request func(ctx context.Context, conn *node.Conn, outcome *Outcome) error
 
-// Command sends words as they are.
-func Command(words []string) Request {
-	return func(ctx context.Context, conn *node.Conn, outcome *Outcome) error {
-		reply, err := conn.Call(ctx, words)
-		if err == nil {
-			outcome.Reply = &reply
-		}
-		return err
-	}
-}
-
-// SetTimeout changes cluster-node-timeout.
-func SetTimeout(timeout time.Duration) Request {
-	return func(ctx context.Context, conn *node.Conn, outcome *Outcome) error {
-		saved, err := conn.Configure(ctx, topology.NodeTimeout, strconv.FormatInt(timeout.Milliseconds(), 10))
-		if outcome.Note = "set and saved"; !saved {
-			outcome.Note = "set until it restarts, as it has no configuration file"
-		}
-		return err
-	}
-}
-
-// Run makes the request of all the nodes at once. It fails if any of them does, dead ones included.
-func Run(ctx context.Context, pool *node.Pool, nodes []*topology.Node, request Request) ([]Outcome, error) {
+// send makes the request of all the nodes at once. It fails if any of them does, dead ones included.
+func send(ctx context.Context, pool *node.Pool, nodes []*topology.Node, request request) ([]Outcome, error) {
 	outcomes := wait.All(nodes, func(n *topology.Node) Outcome {
 		outcome := Outcome{ID: n.ID, Addr: n.Addr}
 		if !n.Live() {

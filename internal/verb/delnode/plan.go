@@ -63,6 +63,10 @@ func Plan(snap *topology.Snapshot, n *topology.Node, replicas []topology.NodeID)
 	if err := requireRemovable(snap, n); err != nil {
 		return nil, err
 	}
+	return removal(snap, n, replicas)
+}
+
+func removal(snap *topology.Snapshot, n *topology.Node, replicas []topology.NodeID) ([]plan.Step, error) {
 	orphans := snap.Where(func(r *topology.Node) bool {
 		return r.Live() && r.IsReplica() && (r.Primary == n.ID || slices.Contains(replicas, r.ID))
 	})

@@ -2,11 +2,8 @@ package ui
 
 import "github.com/ctl/ctl/internal/verb/call"
 
-// Outcomes prints each node's answer. Every line names its node, except that redis-cli's form names it only once.
-func (u *UI) Outcomes(outcomes []call.Outcome, redisCLIForm bool) {
-	u.Record(struct {
-		Results []call.Outcome `json:"results"`
-	}{outcomes})
+// replies prints each node's answer. Every line names its node, except that redis-cli's form names it only once.
+func (u *UI) replies(outcomes []call.Outcome) {
 	for _, o := range outcomes {
 		lines := []string{o.Note}
 		if o.Error != "" {
@@ -15,7 +12,7 @@ func (u *UI) Outcomes(outcomes []call.Outcome, redisCLIForm bool) {
 			lines = o.Reply.Lines()
 		}
 		for i, line := range lines {
-			if i > 0 && redisCLIForm {
+			if i > 0 && u.IsRedisCLI() {
 				u.Line("%s", line)
 			} else {
 				u.Line("%s: %s", o.Addr, line)

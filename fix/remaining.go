@@ -1,0 +1,49 @@
+package fix
+
+import (
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/text"
+)
+
+// remaining is the error for a proposal that can do nothing more, or nil if the cluster has none.
+func (p *proposal) remaining(changed bool) error {
+	errs := p.Findings.Where(health.Finding.IsError)
+	if len(errs) == 0 {
+		return nil
+	}
+	if len(p.Repairs.Blocked)+len(p.Repairs.Undecided)+len(p.Held) == 0 {
+		return failure.Incomplete.Errorf("%s that fix cannot repair: %s", text.Count(len(errs), "error"), errs[0].Message).Advise(errs[0].Advice)
+	}
+	kind := failure.Refused
+	if changed {
+		kind = failure.Incomplete
+	}
+	if len(p.Repairs.Undecided) > 0 {
+		return plan.UndecidedError(kind, p.Snapshot, p.Repairs.Undecided[0])
+	}
+	if len(p.Held) > 0 && !p.Held[0].Reversible {
+		return kind.Errorf("the keys of %s have to stay where they are: %w", p.Held[0].Slots.Phrase(), p.Held[0].Err).
+			Advise(failure.AdviceOf(p.Held[0].Err))
+	}
+	if len(p.Held) > 0 {
+		return kind.Errorf("the move of %s cannot be finished, though every key stays readable: %w", p.Held[0].Slots.Phrase(), p.Held[0].Err).
+			Next("%s; or stop the writes to those slots, and undo the move", failure.AdviceOf(p.Held[0].Err).Line(nil)).Run("fix", "--roll-back")
+	}
+	b := p.Repairs.Blocked[0]
+	switch n := p.Snapshot.Node(b.Node); {
+	case n.Live() || !isSilent(n):
+		return kind.Errorf("%s cannot be repaired until %s is back in step with the cluster", b.Slots.Phrase(), n).Advise(errs[0].Advice)
+	case bestReplica(p.Snapshot, n) != nil && !bestReplica(p.Snapshot, n).HasTrustedCopy():
+		return kind.Errorf("%s is down, and its replica %s is empty or has not synced since it started, so promoting it would lose the keys of %s",
+			n, bestReplica(p.Snapshot, n), b.Slots.Phrase()).
+			Next("start the primary again, or give those keys up for good").Run("fix", "--accept-data-loss")
+	case bestReplica(p.Snapshot, n) != nil:
+		return kind.Errorf("%s is down, and no replica has been elected for %s", n, b.Slots.Phrase()).
+			Next("start it again, or promote its replica").Run("fix", "--force-failover")
+	default:
+		return kind.Errorf("%s is down with no live replica, and with it the keys of %s", n, b.Slots.Phrase()).
+			Next("start it again, or give those keys up for good").Run("fix", "--accept-data-loss")
+	}
+}

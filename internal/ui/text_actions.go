@@ -1,0 +1,129 @@
+package ui
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/ctl/ctl/create"
+	"github.com/ctl/ctl/fix"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/operation"
+	"github.com/ctl/ctl/internal/verb/addnode"
+	"github.com/ctl/ctl/internal/verb/backup"
+	"github.com/ctl/ctl/internal/verb/call"
+	"github.com/ctl/ctl/internal/verb/delnode"
+	"github.com/ctl/ctl/internal/verb/failover"
+	"github.com/ctl/ctl/internal/verb/importer"
+	"github.com/ctl/ctl/rebalance"
+)
+
+// plan prints what an action will do. wanted is true if somebody is going to read it before it runs.
+func (u *UI) plan(action operation.Action, wanted bool) {
+	switch a := action.(type) {
+	case *create.Action:
+		u.formation(a.Formation)
+		return
+	case *fix.Repair:
+		u.repairs(a)
+		return
+	case *delnode.Removal:
+		if a.Node == nil {
+			u.Say("%s is not a member of a cluster with %s, so there is nothing to remove.", a.Name, a.Snapshot.Nodes[0])
+		}
+	case *call.Command:
+		if wanted { // its arguments may hold a password
+			u.Say("%s would run on %s: %s.", strings.ToUpper(a.Words[0]), text.Count(len(a.Nodes), "node"), text.List(a.Nodes))
+		}
+	case *call.Timeout:
+		u.Say("Set cluster-node-timeout from %s to %s on %s.", a.Snapshot.NodeTimeout(), a.To, text.Count(len(a.Snapshot.Nodes), "node"))
+	case *backup.Action:
+		if wanted {
+			u.backupFiles(a)
+		}
+	case *importer.Action:
+		verb := map[bool]string{false: "Copy", true: "Move"}[a.Job.Move]
+		u.Say("%s about %s and %s from %s into %s.", verb, text.Count(a.Job.Keys, "key"), text.Bytes(a.Job.Bytes), a.From, text.Count(a.Shards, "shard"))
+	}
+	if steps := operation.StepsOf(action); steps != nil {
+		u.steps(steps)
+	}
+	if moves := operation.MovesOf(action); moves != nil {
+		u.movePlan(moves.Plan, moves.Load)
+		if balance, ok := action.(*rebalance.Moves); ok {
+			u.explainRebalance(balance)
+		}
+		if moves.Plan.Empty() {
+			u.Say("Nothing to move.")
+		}
+	}
+}
+
+// result prints what an action did, whether or not it finished.
+func (u *UI) result(action operation.Action, finished bool) {
+	if moves := operation.MovesOf(action); moves != nil && moves.Result != nil {
+		u.moveResult(moves.Result, finished)
+	}
+	switch a := action.(type) {
+	case *fix.Verdict:
+		u.fixVerdict(a)
+	case *call.Command:
+		u.replies(a.Outcomes)
+	case *call.Timeout:
+		u.replies(a.Outcomes)
+	case *importer.Action:
+		r := a.Result
+		u.Say("Imported %s; %s there already; %s left behind.", text.Count(r.Imported, "key"), text.Number(r.Present), text.Number(r.LeftKeys))
+		for _, what := range r.Left {
+			u.Say("Left behind: %s.", what)
+		}
+	}
+	if finished {
+		u.success(action)
+	}
+}
+
+func (u *UI) success(action operation.Action) {
+	switch a := action.(type) {
+	case *create.Action:
+		u.Done("the cluster of %s is ready.", text.Count(len(a.Snapshot.Nodes), "node"))
+	case *addnode.Join:
+		u.Done("%s is a member, with id %s.", a.Node, a.Node.ID.Short())
+	case *delnode.Removal:
+		u.removed(a)
+	case *failover.Promotion:
+		u.promoted(a)
+	case *backup.Action:
+		u.backupFiles(a)
+		u.Done("saved and verified %s.", text.Count(len(a.Files), "shard"))
+	}
+}
+
+func (u *UI) removed(r *delnode.Removal) {
+	if r.Node == nil {
+		return
+	}
+	u.Done("%s is removed, and every node that answers has forgotten it.", r.Node)
+	if absent := r.Snapshot.Where(func(n *topology.Node) bool { return !n.Live() }); len(absent) > 0 {
+		u.aside(fmt.Sprintf("%s did not answer; a node that returns with its old nodes.conf can bring the removed one back", text.List(absent)))
+	}
+}
+
+func (u *UI) promoted(p *failover.Promotion) {
+	switch {
+	case p.Evacuation:
+		u.Done("no primary with slots is left on %s.", p.Name)
+	case len(p.List) == 0:
+		u.Say("%s is a primary already. To replace it, name one of its replicas.", p.Name)
+	default:
+		u.Done("%s is the primary, and %s is in sync with it.", p.Snapshot.Name(p.List[0].Node), p.Snapshot.Name(p.List[0].Peer))
+	}
+}
+
+func (u *UI) backupFiles(a *backup.Action) {
+	for _, f := range a.Files {
+		u.Line("%s", filepath.Join(a.Dir, f.Name))
+	}
+	u.Line("%s", filepath.Join(a.Dir, backup.LayoutFile))
+}

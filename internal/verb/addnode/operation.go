@@ -1,0 +1,92 @@
+package addnode
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ctl/ctl/internal/migrate"
+	"github.com/ctl/ctl/internal/model/advice"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/operation"
+	"github.com/ctl/ctl/internal/server/admin"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/rebalance"
+)
+
+// Operation joins a node, and may then give it an even share.
+type Operation struct {
+	Options
+	Addr      topology.Addr
+	Rebalance bool
+}
+
+// Join makes a node a member.
+type Join struct {
+	operation.Steps
+	Node    *topology.Node
+	Replica bool
+}
+
+// Next is the join, with the moves that will follow it, and then those moves.
+func (o Operation) Next(ctx context.Context, s *operation.Session, done []operation.Action) (*operation.Change, error) {
+	if len(done) == 0 {
+		return o.join(ctx, s)
+	}
+	if len(done) > 1 || !o.Rebalance {
+		return nil, nil
+	}
+	moves, err := balance(ctx, done[0].(*Join).Node, s.Prepare)
+	return operation.Of(moves), err
+}
+
+func (o Operation) join(ctx context.Context, s *operation.Session) (*operation.Change, error) {
+	nodes, err := s.Examine(ctx, o.Addr)
+	if err != nil {
+		return nil, err
+	}
+	snap, err := s.Cluster.Snapshot(ctx, discover.Full)
+	if err != nil {
+		return nil, err
+	}
+	n := nodes[0]
+	if member := snap.Node(n.ID); member != nil && member.Live() {
+		n = member
+	}
+	if err := s.Zones.Apply(snap.With(n)); err != nil {
+		return nil, err
+	}
+	steps, err := Plan(snap, n, o.Options)
+	join := &Join{operation.Steps{Snapshot: snap.With(n), List: steps}, n, o.Replica}
+	if err != nil || !o.Rebalance {
+		return operation.Of(join), err
+	}
+	moves, err := balance(ctx, n, func(ctx context.Context, planner migrate.Planner) (*migrate.Prepared, error) {
+		if len(steps) == 0 {
+			return s.Prepare(ctx, planner)
+		}
+		return s.Mover().PrepareJoining(ctx, snap, n, planner)
+	})
+	moves.Preview = len(steps) > 0
+	return operation.Of(join, moves), err
+}
+
+func balance(ctx context.Context, n *topology.Node, prepare func(context.Context, migrate.Planner) (*migrate.Prepared, error)) (*rebalance.Moves, error) {
+	even := rebalance.Options{Weights: []rebalance.Weight{{Node: string(n.ID), Value: 1}}, Threshold: rebalance.DefaultThreshold}
+	return even.Prepare(ctx, prepare, advice.Run("rebalance", "--weight", string(n.ID)+"=1", "--threshold", "0"))
+}
+
+// Run returns once every member knows the node and it is ready for slots, or in sync.
+func (j *Join) Run(ctx context.Context, s *operation.Session) (bool, error) {
+	s.Cluster.Admit(j.Node)
+	return j.RunThen(ctx, s, func(a admin.Admin) error {
+		if j.Replica {
+			if err := a.AwaitSync(ctx, j.Node.ID); err != nil {
+				return err
+			}
+		}
+		if !slices.ContainsFunc(j.Snapshot.Nodes, func(m *topology.Node) bool { return m.StateOK }) {
+			return nil // a node can join a cluster that is down, but cannot serve in it
+		}
+		return a.Agree(ctx, topology.Among(j.Node.ID), func(snap *topology.Snapshot) error { return admin.Serving(snap, j.Node.ID) })
+	})
+}
