@@ -5,82 +5,58 @@ linters:
   settings:
     misspell:
       ignore-rules: [cancelled]
-    # Imports only go down the table in docs/architecture.md, and never along a row.
+    # Imports only go down the table in docs/architecture.md.
     depguard:
       rules:
         client-library:
-          files: ["!**/internal/node/*", "!**/internal/testbed/*", "!$test"]
-          deny: [{pkg: github.com/redis/go-redis, desc: only internal/node speaks to servers}]
+          files: ["!**/internal/server/node/*", "!**/internal/dev/**", "!$test"]
+          deny: [{pkg: github.com/redis/go-redis, desc: only internal/server/node speaks to servers}]
         output-libraries:
           files: ["!**/internal/ui/*"]
           deny:
             - {pkg: github.com/olekukonko/tablewriter, desc: only internal/ui prints}
             - {pkg: github.com/schollz/progressbar, desc: only internal/ui prints}
+        product:
+          files: ["!**/internal/dev/**", "!$test"]
+          deny: [{pkg: github.com/ctl/ctl/internal/dev, desc: that is only for development}]
+        ui:
+          files: ["**/internal/ui/*", "!$test"]
+          deny: [&cmd {pkg: github.com/ctl/ctl/cmd, desc: that package is not below this one}]
         verbs:
-          files: ["**/{create,check,fix,reshard,rebalance}/*", "**/internal/{addnode,delnode,failover,apply,call,backup,importer}/*", "!$test"]
+          files: ["**/{create,check,fix,reshard,rebalance}/*", "**/internal/verb/**", "!$test"]
+          deny: [*cmd, {pkg: github.com/ctl/ctl/internal/ui, desc: a verb returns a report and prints nothing}]
+        operation:
+          files: ["**/internal/operation/*", "!$test"]
           list-mode: lax
           deny: &project [{pkg: github.com/ctl/ctl, desc: that package is not below this one}]
           allow:
-            - github.com/ctl/ctl/internal/migrate
-            - &destination github.com/ctl/ctl/internal/destination
-            - &ledger github.com/ctl/ctl/internal/ledger
-            - &admin github.com/ctl/ctl/internal/admin
-            - &usage github.com/ctl/ctl/internal/usage
-            - &rescue github.com/ctl/ctl/internal/rescue
-            - &discover github.com/ctl/ctl/internal/discover
-            - &node github.com/ctl/ctl/internal/node
-            - &guard github.com/ctl/ctl/internal/guard
-            - &plan github.com/ctl/ctl/internal/plan
-            - &health github.com/ctl/ctl/internal/health
-            - &placement github.com/ctl/ctl/internal/placement
-            - &topology github.com/ctl/ctl/internal/topology
-            - &slot github.com/ctl/ctl/internal/slot
-            - &pace github.com/ctl/ctl/internal/pace
-            - &wait github.com/ctl/ctl/internal/wait
-            - &disk github.com/ctl/ctl/internal/disk
-            - &text github.com/ctl/ctl/internal/text
-            - &failure github.com/ctl/ctl/internal/failure
-        planners:
-          files: &planners ["**/plan.go", "**/check/judge.go", "**/{reshard,rebalance}/*", "**/internal/{guard,plan,health,placement,topology,slot}/*", "!$test"]
+            - &migrate github.com/ctl/ctl/internal/migrate
+            - &server github.com/ctl/ctl/internal/server
+            - &system github.com/ctl/ctl/internal/system
+            - &model github.com/ctl/ctl/internal/model
+        moving-keys:
+          files: ["**/internal/{migrate,transfer}/**", "!$test"]
           list-mode: lax
           deny: *project
-          allow: [*plan, *health, *placement, *topology, *slot, *text, *failure]
-        ui:
-          files: ["**/internal/ui/*", "!$test"]
-          deny: [{pkg: github.com/ctl/ctl/cmd, desc: that package is not below this one}]
-        migrate:
-          files: ["**/internal/migrate/*", "!$test"]
+          allow: [*migrate, github.com/ctl/ctl/internal/transfer, *server, *system, *model]
+        server:
+          files: ["**/internal/server/**", "!$test"]
           list-mode: lax
           deny: *project
-          allow: [*destination, *ledger, *admin, *usage, *rescue, *discover, *node, *guard, *plan, *health, *topology, *slot, *pace, *wait, *text, *failure]
-        admin-usage-and-rescue:
-          files: ["**/internal/{admin,usage,rescue}/*", "!$test"]
+          allow: [*server, *system, *model]
+        system:
+          files: ["**/internal/system/**", "!$test"]
+          deny: *project
+        pure:
+          files: &pure ["**/internal/model/**", "**/plan.go", "**/check/judge.go", "**/rebalance/{byload,weights}.go", "!$test"]
           list-mode: lax
           deny: *project
-          allow: [*discover, *node, *plan, *topology, *slot, *pace, *wait, *disk, *text, *failure]
-        discover:
-          files: ["**/internal/discover/*", "!$test"]
-          list-mode: lax
-          deny: *project
-          allow: [*node, *health, *topology, *slot, *wait, *text, *failure]
-        node-and-planners:
-          files: ["**/internal/{node,plan,health,placement}/*", "!$test"]
-          list-mode: lax
-          deny: *project
-          allow: [*topology, *slot, *text, *failure]
-        topology:
-          files: ["**/internal/topology/*", "!$test"]
-          list-mode: lax
-          deny: *project
-          allow: [*slot, *text, *failure]
-        leaves:
-          files: ["**/internal/{slot,pace,wait,disk,text,failure}/*", "!$test"]
-          deny: *project
+          allow: [*model]
         no-io:
-          files: *planners
+          files: *pure
           deny:
-            - {pkg: os, desc: planners do no I/O}
-            - {pkg: context, desc: planners do no I/O}
+            - {pkg: os, desc: pure code does no I/O}
+            - {pkg: context, desc: pure code does no I/O}
             - {pkg: math/rand, desc: equal snapshots give equal plans}
   exclusions:
     presets: [std-error-handling]

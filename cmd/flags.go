@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/internal/migrate"
-	"github.com/ctl/ctl/internal/model/pace"
+	"github.com/ctl/ctl/internal/system/pace"
 )
 
 // The flags that several commands have.

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/model/guard"
-	"github.com/ctl/ctl/internal/model/pace"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/destination"
 	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/server/usage"
+	"github.com/ctl/ctl/internal/system/pace"
 	"github.com/ctl/ctl/internal/system/wait"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/model/guard"
-	"github.com/ctl/ctl/internal/model/pace"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/server/usage"
+	"github.com/ctl/ctl/internal/system/pace"
 )
 
 // copier copies a pair's keys with MIGRATE, a window of slots at a time. The classic engine and

@@ -6,13 +6,13 @@ import (
 
 	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/migrate/rescue"
-	"github.com/ctl/ctl/internal/model/pace"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/server/usage"
+	"github.com/ctl/ctl/internal/system/pace"
 )
 
 // Discard saves and deletes stale copies, which if sent on would bring back keys that clients have

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
-	"github.com/ctl/ctl/internal/model/pace"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/discover"
 	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/pace"
 	"github.com/ctl/ctl/internal/system/wait"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/model/pace"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/pace"
 )
 
 // MostListed bounds the keys named from one slot at a time, and with it ctl's memory.

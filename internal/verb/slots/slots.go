@@ -5,11 +5,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/ctl/ctl/internal/model/pace"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/usage"
+	"github.com/ctl/ctl/internal/system/pace"
 )
 
 // Options is what to weigh.

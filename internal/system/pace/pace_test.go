@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ctl/ctl/internal/model/pace"
+	"github.com/ctl/ctl/internal/system/pace"
 )
 
 func TestPacerSettlesOnTheTargetAndRecovers(t *testing.T) {
