@@ -31,7 +31,7 @@ func NewMarker(ctx context.Context, shared *pair.Shared, delay time.Duration) *M
 
 // Set returns once the node has acknowledged the step for every slot.
 func (m *Marker) Set(n *topology.Node, slots slot.Set, state node.SlotState, peer topology.NodeID) error {
-	return m.set(n, slots, state, peer, state == node.OwnedBy && peer == n.ID && n.Server.Flavor == topology.Redis)
+	return m.set(n, slots, state, peer, state == node.OwnedBy && peer == n.ID && !n.Server.HoldsMarksInFailover())
 }
 
 func (m *Marker) set(n *topology.Node, slots slot.Set, state node.SlotState, peer topology.NodeID, claimBehindWrite bool) error {

@@ -41,7 +41,7 @@ func serversOf(target topology.Server) handover.Servers {
 	switch {
 	case target.ReplicatesMarksAndTrims():
 		return handover.ValkeyThatTrims
-	case target.Flavor == topology.Redis:
+	case !target.HoldsMarksInFailover():
 		return handover.Redis
 	}
 	return handover.Valkey

@@ -70,6 +70,9 @@ func (s Server) ReplicatesMarksAndTrims() bool {
 	return s.Flavor == Valkey && s.AtLeast(9, 0)
 }
 
+// HoldsMarksInFailover reports whether a manual failover holds SETSLOT, as it does writes. Valkey does from 8.0 on.
+func (s Server) HoldsMarksInFailover() bool { return s.Flavor == Valkey && s.AtLeast(8, 0) }
+
 // DB is a database number. Only Valkey has more than one in a cluster.
 type DB int
 
