@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/fix"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/operation"
 )
@@ -75,24 +76,28 @@ func (o *Operator) save(m *operation.Moves) error {
 
 // Approve asks, unless the answer was given on the command line.
 func (o *Operator) Approve(ctx context.Context, c *operation.Change) (asked bool, err error) {
+	nothing := map[bool]string{false: "nothing", true: "nothing more"}[o.started]
 	switch {
-	case o.Yes, o.UI.IsRedisCLI() && c.Diagnosis != nil && !slices.ContainsFunc(c.Actions, coversSlots):
+	case o.Yes, o.UI.IsRedisCLI() && c.Diagnosis != nil && !slices.ContainsFunc(c.Actions, mayLoseData):
 		return false, nil
 	case !o.UI.CanAsk():
-		return false, failure.Refused.Errorf("there is no terminal to confirm on, so nothing was changed").Next("add --yes to go ahead, or --simulate to only look")
+		return false, failure.Refused.Errorf("there is no terminal to confirm on, so %s was changed", nothing).Next("add --yes to go ahead, or --simulate to only look")
 	}
 	answer, err := o.UI.Ask(ctx, "Go ahead? Type yes:")
 	if err != nil {
-		return true, failure.Refused.Errorf("nothing was changed: %w", err).Next("add --yes to go ahead without being asked")
+		return true, failure.Refused.Errorf("%s was changed: %w", nothing, err).Next("add --yes to go ahead without being asked")
 	}
 	if !strings.EqualFold(answer, "yes") && !strings.EqualFold(answer, "y") {
-		return true, failure.Refused.Errorf("declined, so nothing was changed")
+		return true, failure.Refused.Errorf("declined, so %s was changed", nothing)
 	}
 	return true, nil
 }
 
-// coversSlots is the only part of a fix that redis-cli asks about.
-func coversSlots(a operation.Action) bool {
+// mayLoseData is the only part of a fix that redis-cli asks about: who takes slots with no live owner.
+func mayLoseData(a operation.Action) bool {
+	if steps := operation.StepsOf(a); steps != nil {
+		return slices.ContainsFunc(steps.List, func(s plan.Step) bool { return s.LosesData })
+	}
 	repair, ok := a.(*fix.Repair)
 	return ok && len(repair.Repairs.Adopt) > 0
 }

@@ -134,3 +134,15 @@ func testOldSnapshot(t *testing.T, choice string) {
 		}
 	}
 }
+
+func TestANodeWithStrayKeysIsNotEmptied(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, withoutReplicas())
+	data := x.Fill(slot.Of(1, 200), 5)
+	strand(x.a, x.b, 1, 2)
+	x.refuses("clients cannot reach", "del-node", x.Addr(), x.b.Addr(), "--drain", "--yes")
+	x.refuses("clients cannot reach", x.reshard(x.c, "200-399")...)
+	ctl(t, x.fix()...).exits(0)
+	ctl(t, x.reshard(x.c, "200-399")...).exits(0)
+	x.RequireIntact(data...)
+}

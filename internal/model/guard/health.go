@@ -43,7 +43,9 @@ func Blockers(snap *topology.Snapshot, findings health.Findings, p plan.Plan) he
 		case health.OpenSlot, health.DoubleOwner, health.ViewsDisagree:
 			return slices.ContainsFunc(f.Nodes, isEnd) && !f.Slots.Minus(p.Repair).Empty()
 		case health.StrandedKeys: // they would come back to life, or crash a Valkey target
-			return f.Slots.Overlaps(moving) || (targets[f.Nodes[0]] && snap.Node(f.Nodes[0]).Hidden > 0 && p.Repair.Empty())
+			// A node that gives its last slot away turns into a replica, and drops them.
+			emptied := ends[f.Nodes[0]] && p.After()[f.Nodes[0]].Empty() && (f.Slots.Empty() || !f.Slots.Minus(p.Repair).Empty())
+			return emptied || f.Slots.Overlaps(moving) || (targets[f.Nodes[0]] && snap.Node(f.Nodes[0]).Hidden > 0 && p.Repair.Empty())
 		}
 		return false
 	})
