@@ -48,7 +48,7 @@ linters:
           files: ["**/internal/system/**", "!$test"]
           deny: *project
         pure:
-          files: &pure ["**/internal/model/**", "**/plan.go", "**/check/judge.go", "**/rebalance/{byload,weights}.go", "!$test"]
+          files: &pure ["**/internal/model/**", "**/plan*.go", "**/check/judge.go", "**/rebalance/{byload,weights}.go", "!$test"]
           list-mode: lax
           deny: *project
           allow: [*model]

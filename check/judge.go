@@ -20,6 +20,8 @@ type Options struct {
 	Strict bool          // warnings fail too
 	Wait   time.Duration // keep looking until the cluster passes
 	Zones  placement.Zones
+	// OpenSlotsFail counts the slots that a running ctl has open as an error too, as redis-cli would.
+	OpenSlotsFail bool
 }
 
 // Report is the outcome of a check.

@@ -26,7 +26,7 @@ func (o Options) Run(ctx context.Context, s *operation.Session) (report Report, 
 		case failure.KindOf(err) == failure.Unreachable:
 			s.Events.Waiting(err)
 			return errFailing
-		case err == nil && !report.Passes():
+		case err == nil && (!report.Passes() || len(report.Findings.With(health.RunInProgress)) > 0):
 			s.Events.Waiting(errors.New(report.Findings[0].Message))
 			return errFailing
 		}
@@ -38,17 +38,34 @@ func (o Options) Run(ctx context.Context, s *operation.Session) (report Report, 
 	return report, err
 }
 
+// once looks a second time at open slots that no run has announced, as one may just have ended.
 func once(ctx context.Context, c *discover.Cluster, o Options) (Report, error) {
-	snap, findings, err := c.Diagnose(ctx, discover.Full)
-	if err != nil {
-		return Report{}, err
-	}
-	if len(findings.With(health.OpenSlot, health.RunningMigration)) > 0 {
-		// A user who may not list clients gets the findings without this explanation.
-		if holder, _ := c.Holder(ctx, snap.LivePrimaries()); holder != "" {
-			findings = append(findings, health.New(health.RunInProgress, nil, slot.Set{},
-				fmt.Sprintf("%s is changing the cluster, and its open slots will close by themselves", holder), advice.Run("check", "--wait", "10m")))
+	var moving slot.Set
+	for look := 0; ; look++ {
+		snap, findings, err := c.Diagnose(ctx, discover.Full)
+		if err != nil {
+			return Report{}, err
+		}
+		if len(findings.With(health.OpenSlot, health.RunningMigration)) > 0 && !o.OpenSlotsFail {
+			announced, holder := c.Moving(ctx, snap.LivePrimaries())
+			moving = moving.Union(announced)
+			findings = excuse(findings, moving, holder)
+		}
+		if look > 0 || o.OpenSlotsFail || len(findings.With(health.OpenSlot)) < findings.Count(health.Error) || findings.Status() != health.Error {
+			return Judge(snap, findings, o)
 		}
 	}
-	return Judge(snap, findings, o)
+}
+
+// excuse replaces the findings that are only a live run at work.
+func excuse(findings health.Findings, moving slot.Set, by discover.Holder) health.Findings {
+	if moving.Empty() {
+		return findings
+	}
+	findings = findings.Where(func(f health.Finding) bool {
+		return (f.Code != health.OpenSlot && f.Code != health.ReplicaOpenSlot) || !f.Slots.Minus(moving).Empty()
+	})
+	return append(findings, health.New(health.RunInProgress, nil, moving,
+		fmt.Sprintf("%s is moving %s, and closes those that it opens", cmp.Or(by.String(), "ctl"), moving.Phrase()),
+		advice.Say("wait for it").Run("check", "--wait", "10m")))
 }

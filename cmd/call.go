@@ -14,8 +14,8 @@ func (a *app) callCommand() *cobra.Command {
 		Use:   "call ADDR COMMAND [ARG...]",
 		Short: "Run a command on every node",
 		Long: `Run a command on all nodes at once, and print each reply. It exits 1 if any
-node fails or does not answer. It asks first if the server flags the command as
-writing or administrative. Put -- before arguments that look like ctl's flags.`,
+node fails or does not answer. It asks first unless the command only reads and
+is quick. Put -- before arguments that look like ctl's flags.`,
 		Example: `  ctl call 10.0.0.1:6379 --only-primaries DBSIZE
   ctl call 10.0.0.1:6379 --yes CONFIG SET maxmemory 8gb`,
 		Args: cobra.MinimumNArgs(1),

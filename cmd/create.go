@@ -8,7 +8,7 @@ import (
 )
 
 func (a *app) createCommand() *cobra.Command {
-	var replicas int
+	var o create.Options
 	command := &cobra.Command{
 		Use:   "create ADDR...",
 		Short: "Form a cluster from empty nodes",
@@ -24,10 +24,11 @@ continue after a failure.`,
 			if err != nil {
 				return err
 			}
-			return a.run(s, create.Operation(addrs, replicas))
+			return a.run(s, create.Operation(addrs, o))
 		},
 	}
-	countFlag(command, &replicas, "replicas", 0, 0, slot.Count-1, "give each primary `N` replicas")
+	countFlag(command, &o.Replicas, "replicas", 0, 0, slot.Count-1, "give each primary `N` replicas")
+	command.Flags().BoolVar(&o.KeepData, "keep-data", false, "accept nodes that hold keys, each of which keeps its keys and their slots")
 	a.waitFlag(command)
 	a.zoneFlag(command)
 	a.changeFlags(command)

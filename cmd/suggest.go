@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -8,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/ui"
 )
 
 // connectionWords is what a suggested command needs to reach this cluster, without the password.
@@ -32,6 +34,9 @@ func (a *app) connectionWords(addrs []topology.Addr, o node.Options) []string {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
 		}
+	}
+	if f := a.command.Flag("connect-timeout"); f.Changed {
+		words = append(words, "--"+f.Name, f.Value.String())
 	}
 	if c.passFile == "" && o.Password != a.passwordFromEnv() {
 		words = append(words, "--askpass")
@@ -58,4 +63,21 @@ func (a *app) givenFlags() (given advice.Flags) {
 		given = append(given, advice.Flag{Name: f.Name, Words: words})
 	})
 	return given
+}
+
+// carriedFlags describe the cluster, or how gently to treat it, so they hold for any command that takes them.
+var carriedFlags = []string{"zone", "limit-keys", "limit-bytes", "max-stall", "rescue-dir"}
+
+func (a *app) suggester(connection []string) ui.Suggester {
+	given := a.givenFlags()
+	return func(c advice.Command) []string {
+		words := slices.Clone(connection)
+		verb, _, _ := a.command.Root().Find([]string{c.Verb}) // an unknown verb gives the root, which has none of the flags
+		for _, flag := range given {
+			if slices.Contains(carriedFlags, flag.Name) && verb.Flags().Lookup(flag.Name) != nil && !slices.Contains(c.Args, "--"+flag.Name) {
+				words = append(words, flag.Words...)
+			}
+		}
+		return words
+	}
 }

@@ -15,8 +15,8 @@ type Action struct {
 	Formation Formation
 }
 
-// Operation forms a cluster of the nodes, with that many replicas for each primary.
-func Operation(addrs []topology.Addr, replicas int) operation.Once {
+// Operation forms a cluster of the nodes.
+func Operation(addrs []topology.Addr, o Options) operation.Once {
 	return func(ctx context.Context, s *operation.Session) (*operation.Change, error) {
 		nodes, err := s.Examine(ctx, addrs...)
 		if err != nil {
@@ -26,7 +26,7 @@ func Operation(addrs []topology.Addr, replicas int) operation.Once {
 		if err := s.Zones.Apply(snap); err != nil {
 			return nil, err
 		}
-		f, err := Plan(nodes, replicas)
+		f, err := Plan(nodes, o)
 		change := operation.Of(&Action{operation.Steps{Snapshot: snap, List: f.Steps}, f})
 		for _, warning := range f.Warnings() {
 			change.Risks = append(change.Risks, operation.Risk(warning))

@@ -19,16 +19,22 @@ type Formation struct {
 	Steps  []plan.Step
 }
 
-// Plan shapes the nodes, in the order given, into shards with that many replicas each. It keeps
-// what an earlier run has done.
-func Plan(nodes []*topology.Node, replicas int) (Formation, error) {
+// Options is the cluster's shape.
+type Options struct {
+	Replicas int  // of each primary
+	KeepData bool // accept nodes that hold keys in slots of their own
+}
+
+// Plan shapes the nodes, in the order given, into shards. It keeps what an earlier run has done.
+func Plan(nodes []*topology.Node, o Options) (Formation, error) {
+	replicas := o.Replicas
 	count := len(nodes) / (replicas + 1)
 	if count < 1 || count > slot.Count {
 		return Formation{}, failure.Usage.Errorf("%s cannot form a cluster with %s for each primary", text.Count(len(nodes), "node"), text.Count(replicas, "replica")).
 			Next("give more addresses, or lower --replicas")
 	}
 	snap := topology.NewSnapshot(nodes)
-	if err := requireUnused(snap, nodes, count); err != nil {
+	if err := requireUnused(snap, nodes, count, o); err != nil {
 		return Formation{}, err
 	}
 	f := Formation{Shards: shape(snap, nodes, count), Layout: plan.Layout{}}
@@ -100,36 +106,4 @@ func shape(snap *topology.Snapshot, nodes []*topology.Node, count int) []placeme
 		shards = append(shards, placement.Shard{Primary: n, Replicas: snap.ReplicasOf(n.ID)})
 	}
 	return placement.Attach(shards, primaries[count:])
-}
-
-// requireUnused accepts empty nodes, and nodes that are part of the way to this very cluster.
-func requireUnused(snap *topology.Snapshot, nodes []*topology.Node, count int) error {
-	const reset = "leave it out, or empty it and run CLUSTER RESET HARD on it"
-	var claimed slot.Set
-	for _, n := range nodes {
-		if twin := snap.Node(n.ID); twin != n {
-			return failure.Usage.Errorf("%s and %s are the same node", n.Dial, twin.Dial).Next("give each node once")
-		}
-		for _, m := range n.View.Members {
-			if !m.Has(topology.FlagHandshake) && snap.Node(m.ID) == nil {
-				return failure.Refused.Errorf("%s is already in a cluster with %s, which is not among these addresses", n, m.Addr).Next(reset)
-			}
-		}
-		if both := claimed.Intersect(n.Slots); !both.Empty() {
-			return failure.Refused.Errorf("%s and another of the nodes both own %s", n, both.Phrase()).Next(reset)
-		}
-		claimed = claimed.Union(n.Slots)
-	}
-	formed := snap.Uncovered().Empty()
-	joined := !slices.ContainsFunc(nodes, func(n *topology.Node) bool { return len(n.View.Members) < len(nodes) })
-	for _, n := range nodes {
-		if keys := n.Keys.Total(); keys > 0 && (!formed || !joined || (n.IsPrimary() && n.Slots.Empty())) {
-			return failure.Refused.Errorf("%s already holds %s", n, text.Count(keys, "key")).Next(reset)
-		}
-	}
-	if owners := len(snap.Owners()); owners > count || (formed && owners != count) || len(snap.Primaries()) < count {
-		return failure.Refused.Errorf("the nodes already form a cluster with %s, not the %d that this would make", text.Count(owners, "primary"), count).
-			Next("give the --replicas that it was created with, or reset the nodes")
-	}
-	return nil
 }

@@ -26,7 +26,7 @@ func TestEveryNodeGetsARoleAndSlotsAreEven(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		replicas := rapid.IntRange(0, 3).Draw(t, "replicas")
 		nodes := fresh(rapid.IntRange(replicas+1, 60).Draw(t, "nodes"))
-		f, err := Plan(nodes, replicas)
+		f, err := Plan(nodes, Options{Replicas: replicas})
 		if err != nil || f.Layout.RequireCoverage(slot.All()) != nil {
 			t.Fatalf("%v in %v", err, f.Layout)
 		}
@@ -57,7 +57,7 @@ func TestPlan(t *testing.T) {
 	} {
 		two := fresh(2)
 		arrange(two)
-		f, err := Plan(two, 0)
+		f, err := Plan(two, Options{Replicas: 0})
 		if got := property.Describe(f.Steps, err); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -56,7 +56,9 @@ func (m Mover) newRun(p *Prepared) *run {
 // and the keys are accounted for. When ctx ends, it finishes the slots that it has opened and
 // returns the cause.
 func (m Mover) Run(ctx context.Context, p *Prepared) (Result, error) {
-	return m.newRun(p).execute(ctx, p.Taken)
+	r := m.newRun(p)
+	defer m.Cluster.Announce(ctx, r.goal.Involved(), r.goal.Scope)()
+	return r.execute(ctx, p.Taken)
 }
 
 // execute starts from the plan's own snapshot if that was taken a moment ago.

@@ -9,12 +9,15 @@ import (
 	"github.com/ctl/ctl/internal/model/text"
 )
 
-// SuggestWith sets the address and connection flags that suggested commands carry.
-func (u *UI) SuggestWith(cluster []string) { u.cluster.Store(&cluster) }
+// Suggester gives the address and the flags that a suggested command needs beyond its own.
+type Suggester func(advice.Command) []string
 
-func (u *UI) clusterWords() []string {
-	if words := u.cluster.Load(); words != nil {
-		return *words
+// SuggestWith completes suggested commands from now on.
+func (u *UI) SuggestWith(s Suggester) { u.suggester.Store(&s) }
+
+func (u *UI) wordsFor(a advice.Advice) []string {
+	if suggest := u.suggester.Load(); suggest != nil && a.Command != nil {
+		return (*suggest)(*a.Command)
 	}
 	return []string{"ADDR"}
 }
@@ -26,10 +29,10 @@ func (u *UI) next(o *output, indent string, a advice.Advice) {
 	case a.Command == nil:
 		u.paragraph(o, plain, indent+"next: ", a.Text)
 	case a.Text == "":
-		u.write(o, indent+"next: "+text.Escape(u.Scrub(a.Line(u.clusterWords())))+"\n")
+		u.write(o, indent+"next: "+text.Escape(u.Scrub(a.Line(u.wordsFor(a))))+"\n")
 	default:
 		u.paragraph(o, plain, indent+"next: ", a.Text+":")
-		u.write(o, indent+"  "+text.Escape(u.Scrub(a.Command.Line(u.clusterWords())))+"\n")
+		u.write(o, indent+"  "+text.Escape(u.Scrub(a.Command.Line(u.wordsFor(a))))+"\n")
 	}
 }
 
@@ -41,7 +44,7 @@ func (u *UI) Fail(err error) {
 	message := urlCredentials.ReplaceAllString(strings.ReplaceAll(u.Scrub(err.Error()), "\n", "; "), "${1}***@")
 	next := failure.AdviceOf(err)
 	u.mu.Lock()
-	u.document.failure = failureJSON{message, next.Line(u.clusterWords())}
+	u.document.failure = failureJSON{message, next.Line(u.wordsFor(next))}
 	u.mu.Unlock()
 	u.paragraph(&u.err, red, "error: ", message)
 	u.next(&u.err, "", next)

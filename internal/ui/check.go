@@ -42,7 +42,7 @@ type findingJSON struct {
 func (u *UI) findingsJSON(findings health.Findings, skipped []topology.Check) *findingsJSON {
 	doc := &findingsJSON{Status: findings.Status(), Findings: []findingJSON{}, Skipped: skipped}
 	for _, f := range findings {
-		doc.Findings = append(doc.Findings, findingJSON{f, f.Advice.Line(u.clusterWords())})
+		doc.Findings = append(doc.Findings, findingJSON{f, f.Advice.Line(u.wordsFor(f.Advice))})
 	}
 	return doc
 }

@@ -3,7 +3,6 @@ package ui
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/ctl/ctl/create"
 	"github.com/ctl/ctl/fix"
@@ -33,8 +32,12 @@ func (u *UI) plan(action operation.Action, wanted bool) {
 			u.Say("%s is not a member of a cluster with %s, so there is nothing to remove.", a.Name, a.Snapshot.Nodes[0])
 		}
 	case *call.Command:
-		if wanted { // its arguments may hold a password
-			u.Say("%s would run on %s: %s.", strings.ToUpper(a.Words[0]), text.Count(len(a.Nodes), "node"), text.List(a.Nodes))
+		if wanted {
+			u.Say("This would run on %s (%s):", text.Count(len(a.Nodes), "node"), text.List(a.Nodes))
+			u.Line("  %s", text.Shell(call.Shown(a.Words)...))
+			if a.Danger == call.Stalls {
+				u.Say("It changes nothing, but each node answers no client until it has gone through all its keys.")
+			}
 		}
 	case *call.Timeout:
 		u.Say("Set cluster-node-timeout from %s to %s on %s.", a.Snapshot.NodeTimeout(), a.To, text.Count(len(a.Snapshot.Nodes), "node"))

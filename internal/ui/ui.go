@@ -29,12 +29,12 @@ type UI struct {
 	out, err output // out is stdout, unless that is kept for JSON
 	answers  *bufio.Reader
 
-	mu       sync.Mutex
-	status   status
-	document document
-	redisCLI atomic.Bool
-	cluster  atomic.Pointer[[]string]
-	secrets  atomic.Pointer[text.Secrets]
+	mu        sync.Mutex
+	status    status
+	document  document
+	redisCLI  atomic.Bool
+	suggester atomic.Pointer[Suggester]
+	secrets   atomic.Pointer[text.Secrets]
 }
 
 // New starts a UI, which Close ends.

@@ -21,6 +21,7 @@ type Command struct {
 	Verb string
 	Lead []string // the arguments that go before the address
 	Args []string
+	At   string // the addresses to use instead of the cluster's, joined by commas
 }
 
 // Say is advice in words. They must hold no text from a user or a server.
@@ -60,5 +61,8 @@ func (a Advice) Line(cluster []string) string {
 
 // Line is the command as a shell takes it.
 func (c *Command) Line(cluster []string) string {
+	if c.At != "" {
+		cluster = append([]string{c.At}, cluster[min(len(cluster), 1):]...)
+	}
 	return text.Shell(slices.Concat([]string{"ctl", c.Verb}, c.Lead, cluster, c.Args)...)
 }

@@ -46,27 +46,32 @@ func (h Holder) String() string {
 	return fmt.Sprintf("ctl %s by %s (pid %s, since %sZ)", parts[1], parts[2], parts[3], start)
 }
 
-// Holder is the oldest other run that is connected to one of the nodes, or "".
-func (c *Cluster) Holder(ctx context.Context, nodes []*topology.Node) (Holder, error) {
+// clientNames returns what it could read, along with any error.
+func (c *Cluster) clientNames(ctx context.Context, nodes []*topology.Node) (names []string, err error) {
 	type listing struct {
 		clients map[node.Client]bool
 		err     error
 	}
-	var oldest Holder
 	for _, l := range wait.All(nodes, func(n *topology.Node) listing {
 		clients, err := within(ctx, c, c.At(n.Dial, n.Hostname).Clients)
 		return listing{clients, err}
 	}) {
-		if l.err != nil {
-			return "", l.err
-		}
+		err = cmp.Or(err, l.err)
 		for client := range l.clients {
-			if name := client.Name; strings.HasPrefix(name, leasePrefix) && name != c.ClientName && (oldest == "" || Holder(name) < oldest) {
-				oldest = Holder(name)
-			}
+			names = append(names, client.Name)
 		}
 	}
-	return oldest, nil
+	return names, err
+}
+
+// holderAmong is the oldest other run, or "".
+func (c *Cluster) holderAmong(names []string) (oldest Holder) {
+	for _, name := range names {
+		if strings.HasPrefix(name, leasePrefix) && name != c.ClientName && (oldest == "" || Holder(name) < oldest) {
+			oldest = Holder(name)
+		}
+	}
+	return oldest
 }
 
 // Lease shows this run on each of the nodes, and then makes sure that no other is there.
@@ -114,8 +119,9 @@ func (c *Cluster) requireAlone(ctx context.Context, nodes []*topology.Node) erro
 	const grace = 300 * time.Millisecond
 	var holder Holder
 	errHeld := errors.New("held")
-	free := func() (err error) {
-		if holder, err = c.Holder(ctx, nodes); holder != "" {
+	free := func() error {
+		names, err := c.clientNames(ctx, nodes)
+		if holder = c.holderAmong(names); holder != "" {
 			return errHeld
 		}
 		return err

@@ -3,7 +3,9 @@ package discover
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -87,8 +89,15 @@ func (w *walk) faultOf(m *topology.Member) *topology.Fault {
 func (w *walk) checkOneCluster(seeds []topology.Addr) error {
 	for _, addr := range seeds {
 		if n := w.answers[addr].node; n != nil && !w.members[n.ID] {
-			return failure.Usage.Errorf("%s and %s are not in the same cluster", w.nodes[0].Dial, addr).
-				Next("give addresses of one cluster only")
+			apart := failure.Usage.Errorf("%s and %s are not in the same cluster", w.nodes[0].Dial, addr)
+			if len(w.nodes[0].View.Members) > 1 || len(n.View.Members) > 1 {
+				return apart.Next("give addresses of one cluster only")
+			}
+			form := advice.Say("each stands alone; to form a cluster in which each keeps its keys").Run("create", "--keep-data")
+			for _, seed := range seeds {
+				form.Command.At = strings.TrimPrefix(form.Command.At+","+seed.String(), ",")
+			}
+			return apart.Advise(form)
 		}
 	}
 	return nil

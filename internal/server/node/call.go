@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -48,24 +47,22 @@ func (c *Conn) Call(ctx context.Context, words []string) (Reply, error) {
 	return Reply{value}, err
 }
 
-// MayChange reports whether the server flags a command as writing or administrative. A script
-// may do either, and so may a command that the server will not describe.
-func (c *Conn) MayChange(ctx context.Context, words []string) bool {
-	name := strings.ToLower(words[0])
-	if slices.Contains([]string{"eval", "evalsha", "fcall"}, name) {
-		return true
-	}
-	args := command{"COMMAND", "INFO", name}
+// Flags is what the server says of a command and of its subcommand, such as "write" or "admin".
+func (c *Conn) Flags(ctx context.Context, words []string) (flags []string, err error) {
+	args := command{"COMMAND", "INFO", words[0]}
 	if len(words) > 1 {
-		args = append(args, name+"|"+words[1])
+		args = append(args, words[0]+"|"+words[1])
 	}
 	entries, err := c.do(ctx, args...).Slice()
 	const flagsField = 2
-	return err != nil || slices.ContainsFunc(entries, func(entry any) bool {
-		return len(array(entry)) > flagsField && slices.ContainsFunc(array(array(entry)[flagsField]), func(flag any) bool {
-			return flag == "write" || flag == "admin"
-		})
-	})
+	for _, entry := range entries {
+		if about := array(entry); len(about) > flagsField {
+			for _, flag := range array(about[flagsField]) {
+				flags = append(flags, str(flag))
+			}
+		}
+	}
+	return flags, err
 }
 
 // Configure changes a setting, and saves it if the server has a configuration file.

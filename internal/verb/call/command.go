@@ -22,7 +22,7 @@ type Command struct {
 	Words    []string
 	Nodes    []*topology.Node
 	Outcomes []Outcome
-	writes   bool
+	Danger   Danger
 }
 
 // Operation runs the command once.
@@ -35,13 +35,14 @@ func (o Options) Operation() operation.Once {
 		nodes := snap.Where(func(n *topology.Node) bool {
 			return (!o.OnlyPrimaries || n.IsPrimary()) && (!o.OnlyReplicas || n.IsReplica())
 		})
-		return operation.Of(&Command{Words: o.Words, Nodes: nodes, writes: s.Cluster.To(snap.Live()[0]).MayChange(ctx, o.Words)}), nil
+		flags, err := s.Cluster.To(snap.Live()[0]).Flags(ctx, o.Words)
+		return operation.Of(&Command{Words: o.Words, Nodes: nodes, Danger: DangerOf(o.Words, flags, err == nil)}), nil
 	}
 }
 
-// Effect goes by how the server describes the command.
+// Effect has the operator asked about a stall too.
 func (c *Command) Effect() operation.Effect {
-	if c.writes {
+	if c.Danger > Harmless {
 		return operation.Writes
 	}
 	return operation.Reads
@@ -65,5 +66,5 @@ func (c *Command) Run(ctx context.Context, s *operation.Session) (changed bool, 
 		}
 		return err
 	})
-	return c.writes && len(c.Nodes) > 0, err
+	return c.Danger == Alters && len(c.Nodes) > 0, err
 }

@@ -1,0 +1,126 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ctl/ctl/internal/dev/testbed"
+	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/slot"
+)
+
+// follow runs the ctl command at the end of some advice as printed, confirming it. fresh stands for NEW.
+func follow(t *testing.T, advice, fresh string) outcome {
+	t.Helper()
+	at := strings.LastIndex(": "+advice, ": ctl ")
+	if at < 0 {
+		t.Fatalf("no command in %q", advice)
+	}
+	command := strings.Replace(advice[at:], " NEW ", " "+fresh+" ", 1)
+	if !strings.HasPrefix(command, "ctl check ") {
+		command += " --yes"
+	}
+	return shell(t, t.TempDir(), command)
+}
+
+// mends requires a finding, follows its advice, and requires the finding to be gone.
+func (x trio) mends(code health.Code, flags ...string) {
+	x.t.Helper()
+	look := func() document { return ctl(x.t, append([]string{"check", x.c.Addr(), "--json"}, flags...)...).json() }
+	var advice, fresh string
+	testbed.Until(x.t, "check finds "+string(code), func() bool { advice = look().adviceFor(code); return advice != "" })
+	if strings.Contains(advice, " NEW ") {
+		config := x.a.Config
+		config.Host = "127.0.0.9"
+		fresh = x.Add(config).Addr()
+	}
+	o := follow(x.t, advice, fresh).exits(0)
+	if left := look().Findings.With(code); len(left) > 0 {
+		x.t.Fatalf("%s: %s, after %s", code, left[0].Message, o)
+	}
+}
+
+func TestCheckDuringAMoveReportsNoError(t *testing.T) {
+	t.Parallel()
+	eachEngine(t, func(t *testing.T, engine string) {
+		c := testbed.Form(t, testbed.Shape{Primaries: 3, Replicas: 1})
+		data, writer := c.Load(testbed.Strings{Prefix: "key", Count: 20_000, Size: 16}), c.Write(testbed.Workload{})
+		sawRun := false
+		for checks, weight := 0, 2; checks < 100; weight = 3 - weight {
+			moved := make(chan outcome, 1)
+			go func() {
+				moved <- ctl(t, "rebalance", c.Addr(), "--yes", "--engine", engine, "--limit-keys", "1000", "--weight", fmt.Sprint(c.Servers[0].ID(), "=", weight))
+			}()
+			for ; len(moved) == 0 && checks < 100; checks++ {
+				o := ctl(t, "check", c.Addr(), "--json")
+				if sawRun = sawRun || o.json().adviceFor(health.RunInProgress) != ""; o.code != 0 {
+					t.Errorf("check %d: %s", checks, o)
+				}
+			}
+			(<-moved).exits(0)
+		}
+		equal(t, "a check saw the run", sawRun || engine == "atomic", true)
+		writer.Verify()
+		c.RequireIntact(data)
+	})
+}
+
+func TestARunExcusesOnlyItsOwnSlots(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Empty: 1})
+	x.Fill(slot.Of(1), 5)
+	var advice string
+	once(1, request.moves, func() {
+		advice = ctl(t, "check", x.Addr(), "--json").exits(0).json().adviceFor(health.RunInProgress)
+		open(x.c, x.Servers[3], 500)
+		equal(t, "the open slots", finding(t, x.Addr(), health.OpenSlot).Slots.String(), "500")
+		stabilise(500, x.c, x.Servers[3])
+	}).run(t, x.reshard(x.b, "1", "--engine", "classic")...).exits(0)
+	equal(t, "the run is still named", strings.Contains(follow(t, advice, "").exits(0).stdout, "run-in-progress"), false)
+}
+
+func TestCreateOnUsedNodes(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	data := x.Fill(slot.Of(1, 200), 5)
+	extra := x.Add(testbed.Config{})
+	follow(t, ctl(t, append([]string{"create", "--yes", "--json"}, x.Addrs()...)...).exits(4).json().Advice, "").exits(0, extra.Addr()+" is a member")
+	x.RequireIntact(data...)
+
+	twins := testbed.StartAll(t, testbed.Config{}, 2)
+	conf, err := os.ReadFile(filepath.Join(twins.Servers[0].Dir, "nodes.conf"))
+	must(t, err)
+	twins.Servers[1].Kill()
+	must(t, os.WriteFile(filepath.Join(twins.Servers[1].Dir, "nodes.conf"), conf, 0o600))
+	twins.Servers[1].Start()
+	ctl(t, append([]string{"create", "--yes"}, twins.Addrs()...)...).exits(4, "two servers with one node id")
+}
+
+// Some servers take the slots of the keys that they find in a backup's file. Others drop the keys.
+func TestCreateKeepsTheKeysOfLoneNodes(t *testing.T) {
+	t.Parallel()
+	c := testbed.StartAll(t, testbed.Config{Lines: []string{"cluster-require-full-coverage no"}}, 3)
+	var data []testbed.Strings
+	for i, s := range c.Servers {
+		own := slot.Slot(7000 * i)
+		d := testbed.Strings{Prefix: testbed.Tag(own), Count: 1, Size: 8}
+		s.Do("CLUSTER", "ADDSLOTS", int(own))
+		testbed.Eventually(t, func() error { return s.Try("SET", d.Key(0), d.Value(0)).Err() })
+		data = append(data, d)
+	}
+	ctl(t, "fix", strings.Join(c.Addrs(), ","), "--yes").exits(2, "--keep-data")
+	follow(t, ctl(t, append([]string{"create", "--yes", "--json"}, c.Addrs()...)...).exits(4, "already holds").json().Advice, "").exits(0)
+	c.RequireIntact(data...)
+}
+
+func TestCallAsksByWhatACommandDoes(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	for command, code := range map[string]int{"CONFIG GET maxmemory": 0, "slowlog get": 0, "CLUSTER INFO": 0, "SCRIPT FLUSH": 4, "KEYS *": 4, "CLUSTER RESET HARD": 4} {
+		o := ctl(t, append([]string{"call", x.Addr()}, strings.Fields(command)...)...).exits(code)
+		equal(t, "the plan shows "+command, strings.Contains(strings.ReplaceAll(o.stdout, "'", ""), "  "+command), code == 4)
+	}
+}
