@@ -56,7 +56,7 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier 
 		switch {
 		case heir != nil && heir.HasTrustedCopy() && o.ForceFailover, heir != nil && !heir.HasTrustedCopy() && o.AcceptDataLoss:
 			r.Before = append(r.Before, plan.Step{Action: plan.Takeover, Node: heir.ID, Peer: n.ID, LosesData: !heir.HasTrustedCopy()})
-		case heir == nil && o.AcceptDataLoss && !slices.ContainsFunc(snap.ReplicasOf(n.ID), func(r *topology.Node) bool { return !isDead(snap, r) }):
+		case heir == nil && o.AcceptDataLoss && !slices.ContainsFunc(snap.AllReplicasOf(n.ID), func(r *topology.Node) bool { return !isDead(snap, r) }):
 			r.Repair.Abandoned = append(r.Repair.Abandoned, n.ID)
 		}
 	}
@@ -74,6 +74,7 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier 
 			r.After = append(r.After, plan.Step{Action: plan.Remove, Node: n.ID})
 		}
 	}
+	r.After = append(r.After, rewiringSteps(snap, findings)...)
 	if o.Placement && findings.Status() != health.Error {
 		r.After = append(r.After, placementSteps(snap)...)
 	}
@@ -91,7 +92,7 @@ func isSilent(n *topology.Node) bool {
 
 // bestReplica is the live replica that has received the most, or nil.
 func bestReplica(snap *topology.Snapshot, primary *topology.Node) *topology.Node {
-	live := snap.LiveReplicasOf(primary.ID)
+	live := snap.LiveCopiesOf(primary)
 	if len(live) == 0 {
 		return nil
 	}

@@ -65,7 +65,7 @@ func Prepare(ctx context.Context, source *node.Conn, pool *node.Pool, snap *topo
 		return nil, err
 	}
 	for _, f := range findings.Where(health.Finding.IsError) {
-		if !f.Slots.Empty() || f.Code == health.ClusterDown {
+		if (!f.Slots.Empty() && f.Code != health.WritesRefused) || f.Code == health.ClusterDown {
 			return nil, guard.Refusal(f)
 		}
 	}

@@ -64,7 +64,7 @@ func shardsOf(snap *topology.Snapshot) []shardInfo {
 		if n.Live() && !snap.Offline && n.Allowed(topology.CheckVitals) {
 			s.Keys, s.Memory, s.Maxmemory = new(n.Keys.Total()), &n.Memory.Used, n.Memory.Max
 		}
-		for _, r := range snap.ReplicasOf(n.ID) {
+		for _, r := range snap.AllReplicasOf(n.ID) {
 			s.Replicas = append(s.Replicas, memberInfoOf(snap, r))
 		}
 		shards = append(shards, s)

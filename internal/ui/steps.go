@@ -34,6 +34,8 @@ func describeStep(snap *topology.Snapshot, s plan.Step) string {
 			return fmt.Sprintf("promote %s, which is empty or out of date, LOSING the keys of %s", n, peer)
 		}
 		return fmt.Sprintf("promote %s without an election, losing any writes that it did not get from %s", n, peer)
+	case plan.LearnAddress:
+		return fmt.Sprintf("make %s learn its own address again", n)
 	case plan.Assert:
 		return fmt.Sprintf("make every node agree that %s owns %s", n, s.Slots.Phrase())
 	case plan.CancelJobs:

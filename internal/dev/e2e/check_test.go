@@ -91,7 +91,7 @@ func TestCheckFindings(t *testing.T) {
 	ctl(t, x.fix()...).exits(0)
 
 	x.b.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu")
-	x.c.Do("CONFIG", "SET", "maxmemory", x.c.Number("used_memory")/2)
+	x.ReplicaOf(x.c).Do("CONFIG", "SET", "maxmemory", x.c.Number("used_memory")/2)
 	x.a.Do("CLUSTER", "MEET", "127.0.0.1", testbed.ReservePort(t))
 	spare := x.Servers[3]
 	x.ReplicaOf(spare).Kill()

@@ -25,16 +25,7 @@ func RequireCompatible(from, to *topology.Node) error {
 }
 
 // CanRead reports whether one server can load what another dumps.
-func CanRead(from, to *topology.Node) bool {
-	// Valkey numbers its own formats from 80, and reads Redis's only up to where the two parted.
-	const lastShared, firstValkey = 11, 80
-	written, readable := from.PayloadVersion, to.PayloadVersion
-	if written == 0 || readable == 0 { // a user who may not dump functions has only the releases to go by
-		shared := from.Server.Flavor == topology.Redis && !from.Server.AtLeast(7, 3)
-		return to.Server.NoOlderThan(from.Server) && (from.Server.Flavor == to.Server.Flavor || shared)
-	}
-	return written <= readable && (to.Server.Flavor != topology.Valkey || written <= lastShared || written >= firstValkey)
-}
+func CanRead(from, to *topology.Node) bool { return topology.CanRead(from, to) }
 
 // RequireWritable refuses a node that turns writes away.
 func RequireWritable(n *topology.Node) error {

@@ -33,6 +33,8 @@ func Blockers(snap *topology.Snapshot, findings health.Findings, p plan.Plan) he
 		case health.NodeDown, health.NodeFrozen, health.NodeLoading, health.NodeAuth, health.WrongNode, health.ReplicaLinkDown:
 			n := snap.Node(f.Nodes[0])
 			return ends[n.ID] || (n.IsReplica() && ends[n.Primary])
+		case health.ReplicaIncompatible: // with its link up, it matters only in a target's shard, which has its own guard
+			return !snap.Node(f.Nodes[0]).InSync() && ends[f.Nodes[1]]
 		case health.GhostNode, health.PeerUnseen:
 			return ends[f.Nodes[0]]
 		case health.ClusterDown: // an importer can be down only for not knowing that its source has failed over

@@ -56,14 +56,33 @@ const (
 	ZoneRisk         Code = "zone-risk"
 )
 
+// The codes for a cluster that is up, but fails its clients or would after a failover.
+const (
+	WritesRefused       Code = "writes-refused"
+	WrongAddress        Code = "wrong-address"
+	SharedAddress       Code = "shared-address"
+	NoFailover          Code = "no-failover"
+	ChainedReplica      Code = "chained-replica"
+	ReplicaIncompatible Code = "replica-incompatible"
+
+	NoQuorum            Code = "no-quorum"
+	ReplicaCannotSave   Code = "replica-cannot-save"
+	ModuleMismatch      Code = "module-mismatch"
+	UserMismatch        Code = "user-mismatch"
+	MasterauthMismatch  Code = "masterauth-mismatch"
+	PersistenceMismatch Code = "persistence-mismatch"
+)
+
 // The codes of each severity, in the order that findings are shown: causes before effects.
 var (
 	Errors = []Code{
 		NodeDown, NodeFrozen, NodeLoading, NodeAuth, WrongNode, PeerUnseen, UncoveredSlot, ClusterDown,
 		DoubleOwner, OpenSlot, ViewsDisagree, StrandedKeys, ReplicaLinkDown, StuckMigration,
+		SharedAddress, WrongAddress, WritesRefused, ReplicaIncompatible, ChainedReplica, NoFailover,
 	}
 	Warnings = []Code{
 		RunInProgress, RunningMigration, NoReplica, GhostNode, Handshake, EqualEpochs, ReplicaOpenSlot, MemoryHigh,
+		NoQuorum, ReplicaCannotSave, ModuleMismatch, UserMismatch, MasterauthMismatch, PersistenceMismatch,
 		VersionMismatch, FunctionMismatch, SettingMismatch, SingleHost, HostRisk, ZoneRisk,
 	}
 )
@@ -73,6 +92,7 @@ var (
 func (c Code) MayPass() bool {
 	return slices.Contains([]Code{
 		PeerUnseen, UncoveredSlot, DoubleOwner, ViewsDisagree, StrandedKeys, ReplicaLinkDown, Handshake, EqualEpochs, ReplicaOpenSlot,
+		ChainedReplica,
 	}, c)
 }
 
@@ -153,6 +173,9 @@ func Examine(snap *topology.Snapshot) Findings {
 	e.openSlots()
 	e.redundancy()
 	e.epochs()
+	e.elections()
+	e.chains()
+	e.sharedAddresses()
 	if !snap.Offline {
 		e.states()
 		e.unseenPeers()
@@ -162,6 +185,9 @@ func Examine(snap *topology.Snapshot) Findings {
 		e.replicaLinks()
 		e.memory()
 		e.differences()
+		e.setups()
+		e.refusedWrites()
+		e.wrongAddresses()
 	}
 	return e.found.Sorted()
 }

@@ -58,7 +58,7 @@ func (e *examiner) adviceForAbsent(n *topology.Node) advice.Advice {
 		return advice.Say("give this node the same user, password and certificate authority as the others")
 	case n.IsReplica() || HoldsNothing(e.Snapshot, n):
 		return advice.Say("start it again, or remove it").Run("del-node", n.ID.Short())
-	case slices.ContainsFunc(e.LiveReplicasOf(n.ID), func(r *topology.Node) bool { return r.HasTrustedCopy() || e.Offline }):
+	case slices.ContainsFunc(e.LiveCopiesOf(n), func(r *topology.Node) bool { return r.HasTrustedCopy() || e.Offline }):
 		return advice.Say("start it again, or wait for its replica's election; if none comes").Run("fix", "--force-failover")
 	}
 	return advice.Say("start it again; if nodes have new addresses, give them all to ctl fix; if its data is gone for good").Run("fix", "--accept-data-loss")
@@ -87,7 +87,7 @@ func (e *examiner) unseenPeers() {
 
 func (e *examiner) redundancy() {
 	for _, n := range e.Owners() {
-		if n.Live() && len(e.LiveReplicasOf(n.ID)) == 0 {
+		if n.Live() && len(e.LiveCopiesOf(n)) == 0 {
 			e.report(NoReplica, one(n), slot.Set{}, fmt.Sprintf("primary %s has no live replica", n),
 				advice.Run("add-node", "--replica"))
 		}
@@ -96,7 +96,7 @@ func (e *examiner) redundancy() {
 
 func (e *examiner) replicaLinks() {
 	for _, n := range e.Live() {
-		if n.IsReplica() && !n.InSync() && n.Allowed(topology.CheckVitals) {
+		if !e.unreadableData(n) && n.IsReplica() && !n.InSync() && n.Allowed(topology.CheckVitals) {
 			e.report(ReplicaLinkDown, one(n), slot.Set{},
 				fmt.Sprintf("replica %s has no working link to its primary %s", n, e.Name(n.Primary)),
 				advice.Say("read the replica's log and check its masterauth, or if this is a first sync, wait for it").Run("check", "--wait", "5m"))

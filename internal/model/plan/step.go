@@ -20,6 +20,7 @@ const (
 	Failover      Action = "failover"         // take over from Peer, losing nothing
 	Takeover      Action = "takeover"         // take over from Peer, which is dead
 	Assert        Action = "assert"           // make every view agree that it owns its slots
+	LearnAddress  Action = "learn-address"    // be met by Peer, which tells it its own IP
 	CancelJobs    Action = "cancel-migration" // end its atomic migrations of Slots
 	Remove        Action = "remove"           // leave, if it is alive, and be forgotten everywhere
 )

@@ -18,12 +18,16 @@ type Facts struct {
 	Dialect        Dialect
 	Jobs           []Job               // unfinished atomic migrations
 	PastJobs       []Job               // the finished ones that it remembers, newest first
+	Users          map[string]User     // nil if unknown
 	Calls          Calls               // nil if unknown
 	SlotKeys       map[slot.Slot]int64 // keys in each slot that has any, owned or not
 	Hidden         int64               // keys in slots that the node does not own and does not reveal
 
 	// OtherShardsKeys is true of a replica that has been given another primary, and has none of its keys yet.
 	OtherShardsKeys bool
+
+	// AtAnnounced is what ctl met at the announced address of a node that answers only at another.
+	AtAnnounced *Fault
 
 	Denied []Check
 }
@@ -37,6 +41,7 @@ const (
 	CheckVitals    Check = "memory, versions and replica links (INFO)"
 	CheckSettings  Check = "settings (CONFIG GET)"
 	CheckLibraries Check = "function libraries (FUNCTION LIST)"
+	CheckUsers     Check = "ACL users (ACL LIST or ACL USERS)"
 	CheckJobs      Check = "atomic migrations (COMMAND INFO and the migration status command)"
 	CheckKeys      Check = "stranded keys (MULTI, EXEC, DBSIZE, CLUSTER COUNTKEYSINSLOT)"
 )

@@ -26,7 +26,9 @@ const (
 	StopOnSaveError  Setting = "stop-writes-on-bgsave-error"
 	IgnoreMaxmemory  Setting = "replica-ignore-maxmemory"
 	PrimaryUser      Setting = "masteruser"
-	PrimaryAuth      Setting = "masterauth" // "yes" when set: the secret is never kept
+	PrimaryAuth      Setting = "masterauth" // its Fingerprint: the secret is never kept
+	AppendOnly       Setting = "appendonly"
+	EndpointType     Setting = "cluster-preferred-endpoint-type"
 )
 
 // Settings holds the values that a node has and let us read.

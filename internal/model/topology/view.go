@@ -27,13 +27,14 @@ type Flag string
 
 // The flags that ctl acts on. Others are kept as they come.
 const (
-	FlagMyself    Flag = "myself"
-	FlagPrimary   Flag = "master"
-	FlagReplica   Flag = "slave"
-	FlagSuspected Flag = "fail?"
-	FlagFailed    Flag = "fail"
-	FlagHandshake Flag = "handshake"
-	FlagNoAddr    Flag = "noaddr"
+	FlagMyself     Flag = "myself"
+	FlagPrimary    Flag = "master"
+	FlagReplica    Flag = "slave"
+	FlagSuspected  Flag = "fail?"
+	FlagFailed     Flag = "fail"
+	FlagHandshake  Flag = "handshake"
+	FlagNoFailover Flag = "nofailover"
+	FlagNoAddr     Flag = "noaddr"
 )
 
 // Member is one line of CLUSTER NODES.

@@ -17,6 +17,7 @@ type Vitals struct {
 	Replication Replication
 	Disk        Disk
 	Expired     int64            // keys and hash fields, since the server started
+	Expiring    int64            // keys that have a time to live
 	Modules     map[string]int64 // name to version
 	// LibraryCount is known even to a user who may not list function libraries. It is -1 if the server does not say.
 	LibraryCount int64

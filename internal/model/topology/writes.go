@@ -1,6 +1,11 @@
 package topology
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ctl/ctl/internal/model/text"
+)
 
 // Refusal is why a node turns writes away, and what mends that.
 type Refusal struct{ Why, Remedy string }
@@ -28,4 +33,18 @@ func (n *Node) RefusesWrites() *Refusal {
 // while it ran, rather than nothing, an old snapshot, or another shard's keys.
 func (n *Node) HasTrustedCopy() bool {
 	return n.Live() && n.IsReplica() && n.Keys.Total() > 0 && !n.Replication.NeverLinked && !n.OtherShardsKeys
+}
+
+// OutOfMemory is nil unless n is a primary that is past maxmemory and can evict nothing. Unlike a
+// node that RefusesWrites, it still deletes keys, so slots can be moved away from it.
+func (n *Node) OutOfMemory() *Refusal {
+	m := n.Memory
+	evictable := (strings.HasPrefix(m.Policy, "allkeys") && n.Keys.Total() > 0) || (strings.HasPrefix(m.Policy, "volatile") && n.Expiring > 0)
+	if !n.IsPrimary() || m.Max == 0 || m.Used <= m.Max || evictable {
+		return nil
+	}
+	return &Refusal{
+		fmt.Sprintf("uses %s, is past its maxmemory of %s, and can evict nothing under %s (OOM)", text.Bytes(m.Used), text.Bytes(m.Max), m.Policy),
+		"raise its maxmemory, delete keys, or move slots to a primary that has room",
+	}
 }

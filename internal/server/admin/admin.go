@@ -78,6 +78,8 @@ func (a Admin) runTogether(ctx context.Context, snap *topology.Snapshot, steps [
 		agreement := topology.Everyone
 		agreement.Ignore = snap.Open() // a Redis node ignores gossip about a slot that it imports
 		return a.Agree(ctx, agreement, nil)
+	case plan.LearnAddress:
+		return a.awaitAddresses(ctx, ids)
 	case plan.Replicate:
 		return a.AwaitSync(ctx, ids...)
 	case plan.Takeover:
@@ -110,7 +112,7 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 			return fmt.Errorf("%s is no longer a replica in sync with %s", n, snap.Name(step.Peer))
 		}
 	case plan.Takeover:
-		if old := snap.Node(n.Primary); old != nil && old.Live() {
+		if old := snap.PrimaryOf(n.Primary); old != nil && old.Live() {
 			return fmt.Errorf("%s answers again, so %s was not forced to replace it", old, n)
 		}
 		if n.IsPrimary() {
@@ -119,7 +121,14 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 		if !step.LosesData && !n.HasTrustedCopy() {
 			return fmt.Errorf("%s was not promoted, because it no longer has its primary's data", n)
 		}
+		if snap.IsChained(n) { // it would take over the slots of the replica that it follows, which has none
+			if err := conn.Replicate(ctx, step.Peer); err != nil {
+				return err
+			}
+		}
 		return conn.Takeover(ctx)
+	case plan.LearnAddress:
+		return a.teachAddress(ctx, n, snap.Node(step.Peer))
 	case plan.Assert:
 		return cmp.Or(conn.BumpEpoch(ctx), a.breakTies(ctx, snap, n, step.Slots))
 	case plan.CancelJobs:

@@ -24,6 +24,7 @@ func (c *Cluster) Diagnose(ctx context.Context, depth Depth) (*topology.Snapshot
 		if err != nil {
 			return nil, nil, err
 		}
+		c.tryAnnounced(ctx, snap)
 		earlier, now, findings := suspects, time.Now(), health.Examine(snap)
 		suspects = nil
 		confirmed := findings.Where(func(f health.Finding) bool {

@@ -85,6 +85,7 @@ func (in info) vitals() topology.Vitals {
 		if number, ok := strings.CutPrefix(name, "db"); ok {
 			if db, err := strconv.Atoi(number); err == nil && in.part(name, "keys") > 0 {
 				v.Keys[topology.DB(db)] = in.part(name, "keys")
+				v.Expiring += in.part(name, "expires")
 			}
 		}
 		// Valkey 9.1 lists its built-in script engine as a module.

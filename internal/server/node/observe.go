@@ -17,6 +17,7 @@ var settingsRead = []topology.Setting{
 	topology.MaxBulkLen, topology.QueryBufferLimit, topology.TLSCluster, topology.TLSPort, topology.PlainPort,
 	topology.Databases, topology.PrimaryUser, topology.PrimaryAuth,
 	topology.MinReplicas, topology.SavePoints, topology.StopOnSaveError, topology.IgnoreMaxmemory,
+	topology.AppendOnly, topology.EndpointType,
 }
 
 // Status is a node's view and vitals at one moment.
@@ -99,23 +100,27 @@ func readSettings(replies []*redis.Cmd) topology.Settings {
 		}
 	}
 	if settings[topology.PrimaryAuth] != "" {
-		settings[topology.PrimaryAuth] = "yes"
+		settings[topology.PrimaryAuth] = string(topology.FingerprintOf(settings[topology.PrimaryAuth]))
 	}
 	return settings
 }
 
-// Inspect adds function libraries, the payload version and atomic migrations to what Observe
+// Inspect adds ACL users, function libraries, the payload version and atomic migrations to what Observe
 // found, in one round trip. The server is asked for each dialect's jobs, and answers in its own.
 func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 	replies, err := c.send(ctx, []command{
 		{"FUNCTION", "LIST", "WITHCODE"}, {"FUNCTION", "DUMP"},
 		{"COMMAND", "INFO", "cluster|migration", "cluster|migrateslots"}, {"INFO", "commandstats"},
+		{"ACL", "LIST"}, {"ACL", "USERS"},
 	})
 	if err != nil {
 		return err
 	}
 	list, dump, offered := replies[0], replies[1], replies[2]
 	n.Calls = parseInfo(replies[3]).calls()
+	if n.Users = readUsers(replies[4], replies[5]); n.Users == nil {
+		n.Denied = append(n.Denied, topology.CheckUsers)
+	}
 	switch {
 	case list.Err() == nil:
 		n.Libraries, n.PayloadVersion = readLibraries(list), payload.Version(str(dump.Val()))
