@@ -43,7 +43,7 @@ func Judge(snap *topology.Snapshot, findings health.Findings, o Options) (Report
 	if err := o.Zones.Apply(snap); err != nil {
 		return Report{}, err
 	}
-	for _, risk := range placement.Risks(placement.ShardsOf(snap)) {
+	for _, risk := range placement.StandingRisks(snap) {
 		findings = append(findings, riskFinding(risk))
 	}
 	r := Report{Snapshot: snap, Status: findings.Status(), Findings: findings.Sorted(), Strict: o.Strict}

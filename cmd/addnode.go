@@ -33,6 +33,7 @@ It returns when every member knows the node and it is ready.`,
 	command.Flags().BoolVar(&o.Replica, "replica", false, "join as a replica")
 	command.Flags().StringVar(&o.ReplicaOf, "replica-of", "", "join as a replica of `NODE`")
 	command.Flags().BoolVar(&o.Rebalance, "rebalance", false, "then give every primary, this one included, an even share")
+	command.Flags().BoolVar(&o.DiscardData, "discard-data", false, "empty a forgotten member of keys that may exist nowhere else")
 	a.moveFlags(command)
 	a.waitFlag(command)
 	a.zoneFlag(command)

@@ -28,12 +28,14 @@ type Round struct {
 	Repair  plan.RepairOptions
 	Repairs plan.Repairs
 	After   []plan.Step // tidy up
+	// GivenUp is the dead nodes whose data this run has given up, so that they need not be waited for.
+	GivenUp []topology.NodeID
 }
 
 // Plan decides what to do about the findings. earlier is the round before, if there was one.
 func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier Round) Round {
 	r := Round{Repair: plan.RepairOptions{Strays: o.Strays, Doubted: earlier.Repair.Doubted, Leftovers: plan.Leftovers(snap)}}
-	r.Repair.Trusted = earlier.Repair.Trusted
+	r.Repair.Trusted, r.GivenUp = earlier.Repair.Trusted, slices.Clone(earlier.GivenUp)
 	for _, step := range earlier.Before {
 		if step.Action == plan.Release { // it was serving those keys until then
 			r.Repair.Trusted = r.Repair.Trusted.Plus(plan.Layout{step.Node: step.Slots})
@@ -54,10 +56,17 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier 
 	for _, n := range snap.Where(func(n *topology.Node) bool { return isDead(snap, n) }) {
 		heir := bestReplica(snap, n)
 		switch {
+		case (heir == nil || !heir.HasTrustedCopy()) && slices.ContainsFunc(snap.ReplicasOf(n.ID), snap.SeenByPeers): // that one may have the data
 		case heir != nil && heir.HasTrustedCopy() && o.ForceFailover, heir != nil && !heir.HasTrustedCopy() && o.AcceptDataLoss:
 			r.Before = append(r.Before, plan.Step{Action: plan.Takeover, Node: heir.ID, Peer: n.ID, LosesData: !heir.HasTrustedCopy()})
+			if !heir.HasTrustedCopy() {
+				r.GivenUp = append(r.GivenUp, n.ID)
+			}
 		case heir == nil && o.AcceptDataLoss && !slices.ContainsFunc(snap.AllReplicasOf(n.ID), func(r *topology.Node) bool { return !isDead(snap, r) }):
 			r.Repair.Abandoned = append(r.Repair.Abandoned, n.ID)
+			if !n.Slots.Empty() || snap.IsMoveTarget(n.ID) || (n.IsReplica() && snap.Node(n.Primary) == nil) {
+				r.GivenUp = append(append(r.GivenUp, n.ID), topology.IDs(snap.AllReplicasOf(n.ID))...)
+			}
 		}
 	}
 	for _, f := range findings.With(health.ViewsDisagree) {
@@ -68,9 +77,12 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier 
 	}
 	r.Repair.Doubted = r.Repair.Doubted.Plus(plan.DoubtfulStrays(snap, r.Repair))
 	r.Repairs = plan.Repair(snap, slot.All(), r.Repair)
+	if len(r.Repairs.Adopt) > 0 && slices.ContainsFunc(snap.Primaries(), snap.OutOfReach) {
+		r.Repairs = plan.Repairs{} // the slots' keys may be on the node that ctl cannot look into
+	}
 	for _, n := range snap.Nodes {
 		needed := slices.ContainsFunc(r.Repairs.Blocked, func(b plan.Holding) bool { return b.Node == n.ID })
-		if isDead(snap, n) && health.HoldsNothing(snap, n) && !needed {
+		if isDead(snap, n) && health.HoldsNothing(snap, n) && !needed && (snap.LongGone(n) || slices.Contains(r.GivenUp, n.ID)) {
 			r.After = append(r.After, plan.Step{Action: plan.Remove, Node: n.ID})
 		}
 	}
@@ -83,7 +95,7 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier 
 
 // isDead needs the cluster's word as well as ctl's, since ctl alone may be cut off from a node.
 func isDead(snap *topology.Snapshot, n *topology.Node) bool {
-	return isSilent(n) && (n.Fault.Kind == topology.Replaced || snap.Suspected(n.ID))
+	return isSilent(n) && !snap.SeenByPeers(n) && (n.Fault.Kind == topology.Replaced || snap.Suspected(n.ID))
 }
 
 func isSilent(n *topology.Node) bool {

@@ -1,6 +1,8 @@
 package fix
 
 import (
+	"slices"
+
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/plan"
@@ -13,7 +15,11 @@ func (p *proposal) remaining(changed bool) error {
 	if len(errs) == 0 {
 		return nil
 	}
-	if len(p.Repairs.Blocked)+len(p.Repairs.Undecided)+len(p.Held) == 0 {
+	// Slots that wait only for a node which ctl cannot reach are not known to need a repair.
+	blocked := slices.DeleteFunc(slices.Clone(p.Repairs.Blocked), func(b plan.Holding) bool {
+		return p.Snapshot.SeenByPeers(p.Snapshot.Node(b.Node)) && isSilent(p.Snapshot.Node(b.Node))
+	})
+	if len(blocked)+len(p.Repairs.Undecided)+len(p.Held) == 0 {
 		return failure.Incomplete.Errorf("%s that fix cannot repair: %s", text.Count(len(errs), "error"), errs[0].Message).Advise(errs[0].Advice)
 	}
 	kind := failure.Refused
@@ -31,10 +37,12 @@ func (p *proposal) remaining(changed bool) error {
 		return kind.Errorf("the move of %s cannot be finished, though every key stays readable: %w", p.Held[0].Slots.Phrase(), p.Held[0].Err).
 			Next("%s; or stop the writes to those slots, and undo the move", failure.AdviceOf(p.Held[0].Err).Line(nil)).Run("fix", "--roll-back")
 	}
-	b := p.Repairs.Blocked[0]
+	b := blocked[0]
 	switch n := p.Snapshot.Node(b.Node); {
 	case n.Live() || !isSilent(n):
 		return kind.Errorf("%s cannot be repaired until %s is back in step with the cluster", b.Slots.Phrase(), n).Advise(errs[0].Advice)
+	case slices.ContainsFunc(p.Snapshot.ReplicasOf(n.ID), p.Snapshot.SeenByPeers):
+		return kind.Errorf("%s is down, and ctl cannot reach a replica of it that the cluster sees as healthy", n).Advise(health.ReachAdvice)
 	case bestReplica(p.Snapshot, n) != nil && !bestReplica(p.Snapshot, n).HasTrustedCopy():
 		return kind.Errorf("%s is down, and its replica %s is empty or has not synced since it started, so promoting it would lose the keys of %s",
 			n, bestReplica(p.Snapshot, n), b.Slots.Phrase()).

@@ -25,7 +25,7 @@ func (o Options) awaitVerdicts(ctx context.Context, s *operation.Session) error 
 		return err
 	}
 	_, _ = s.Cluster.Await(ctx, discover.Views, 2*snap.NodeTimeout(), func(snap *topology.Snapshot) error {
-		undecided := snap.Where(func(n *topology.Node) bool { return isSilent(n) && !isDead(snap, n) })
+		undecided := snap.Where(func(n *topology.Node) bool { return isSilent(n) && !isDead(snap, n) && !snap.OutOfReach(n) })
 		if len(undecided) == 0 {
 			return nil
 		}

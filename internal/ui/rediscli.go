@@ -7,6 +7,7 @@ import (
 
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/verb/addnode"
@@ -52,6 +53,9 @@ func (u *UI) redisCLIInfo(snap *topology.Snapshot) {
 	}
 	u.Line("[OK] %d keys in %d masters.", keys, len(primaries))
 	u.Line("%.2f keys per slot on average.", float64(keys)/slot.Count)
+	if missing := uncounted(snap); len(missing) > 0 {
+		u.Line("[WARNING] The total lacks %s.", text.List(missing))
+	}
 }
 
 // RedisCLICheck prints the lines of redis-cli --cluster check.

@@ -30,7 +30,9 @@ type shardInfo struct {
 
 func memberInfoOf(snap *topology.Snapshot, n *topology.Node) memberInfo {
 	m := memberInfo{n.ID, n.Addr, n.Zone, "up"}
-	if !n.Live() {
+	if snap.OutOfReach(n) {
+		m.State = "unreachable"
+	} else if !n.Live() {
 		m.State = "down"
 	} else if n.IsReplica() && !n.InSync() && !snap.Offline && n.Allowed(topology.CheckVitals) {
 		m.State = "syncing"
@@ -48,13 +50,19 @@ func (m memberInfo) String() string {
 // Info prints the report of ctl info.
 func (u *UI) Info(snap *topology.Snapshot) {
 	u.setReport(struct {
-		Shards []shardInfo `json:"shards"`
-	}{shardsOf(snap)})
+		Shards    []shardInfo       `json:"shards"`
+		Uncounted []topology.NodeID `json:"uncounted,omitempty"`
+	}{shardsOf(snap), topology.IDs(uncounted(snap))})
 	if u.IsRedisCLI() {
 		u.redisCLIInfo(snap)
 	} else {
 		u.shards(snap)
 	}
+}
+
+// uncounted lists the primaries with slots whose keys a total lacks.
+func uncounted(snap *topology.Snapshot) []*topology.Node {
+	return slices.DeleteFunc(snap.Owners(), func(n *topology.Node) bool { return snap.Offline || (n.Live() && n.Allowed(topology.CheckVitals)) })
 }
 
 func shardsOf(snap *topology.Snapshot) []shardInfo {
@@ -100,6 +108,8 @@ func (u *UI) shards(snap *topology.Snapshot) {
 	if snap.Offline {
 		t.drop("KEYS")
 		t.drop("MEMORY")
+	} else if missing := uncounted(snap); len(missing) > 0 {
+		summary += fmt.Sprintf(", at least %s; the total lacks %s, which ctl could not read", text.Count(totalKeys, "key"), text.List(missing))
 	} else {
 		summary += ", " + text.Count(totalKeys, "key")
 	}

@@ -40,6 +40,11 @@ func describeStep(snap *topology.Snapshot, s plan.Step) string {
 		return fmt.Sprintf("make every node agree that %s owns %s", n, s.Slots.Phrase())
 	case plan.CancelJobs:
 		return fmt.Sprintf("cancel the atomic migration of %s on %s", s.Slots.Phrase(), n)
+	case plan.Reset:
+		if s.LosesData {
+			return fmt.Sprintf("reset %s, which the cluster has forgotten, LOSING its keys, so that it can join afresh", n)
+		}
+		return fmt.Sprintf("reset %s, which the cluster has forgotten, dropping any copy that it has of its primary's keys, so that it can join afresh", n)
 	case plan.Remove:
 		if node := snap.Node(s.Node); node != nil && node.Live() {
 			return fmt.Sprintf("reset %s (%s), and have every member forget it", n, s.Node.Short())

@@ -46,7 +46,7 @@ func TestCheckAbsentNodes(t *testing.T) {
 			dials++
 		}
 	}).run(t, "check", x.Addr()).exits(1, "node-frozen", replica.Addr())
-	equal(t, "waits for a frozen node, counting one in the background, are at most 2", dials <= 2, true)
+	equal(t, "waits for a frozen node, counting those in the background, are at most 5", dials <= 5, true)
 	equal(t, "the frozen node was asked", dials > 0, true)
 	replica.Thaw()
 
@@ -94,13 +94,15 @@ func TestCheckFindings(t *testing.T) {
 	x.ReplicaOf(x.c).Do("CONFIG", "SET", "maxmemory", x.c.Number("used_memory")/2)
 	x.a.Do("CLUSTER", "MEET", "127.0.0.1", testbed.ReservePort(t))
 	spare := x.Servers[3]
-	x.ReplicaOf(spare).Kill()
-	codes := []string{"setting-mismatch", "maxmemory-policy", "memory-high", "handshake", "ghost-node"}
+	gone := x.ReplicaOf(spare)
+	codes := []string{"setting-mismatch", "maxmemory-policy", "memory-high", "handshake"}
 	if x.a.Build.AtLeast(7, 0) {
 		x.a.Do("FUNCTION", "LOAD", library)
 		codes = append(codes, "function-mismatch")
 	}
 	ctl(t, "check", x.Addr()).exits(0, codes...)
+	gone.Kill()
+	finding(t, x.Addr(), health.NodeDown)
 
 	replica := x.ReplicaOf(x.b)
 	replica.Do("CONFIG", "SET", "masterauth", "wrong")

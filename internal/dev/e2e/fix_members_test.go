@@ -22,14 +22,15 @@ func TestFixIsNotBlockedByAnUnrelatedDeadNode(t *testing.T) {
 	x.RequireIntact(data...)
 }
 
-func TestFixForgetsGhosts(t *testing.T) {
+func TestDelNodeForgetsWhatFixLeaves(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{Empty: 1, Config: testbed.Config{NodeTimeout: quickFailover}})
 	ghost, id := x.Servers[3], x.Servers[3].ID()
 	ghost.Kill()
 	testbed.Until(t, "it is flagged", func() bool { return x.c.View().Member(topology.NodeID(id)).Failing() })
 	x.a.Do("CLUSTER", "FORGET", id) // one that some members remember keeps coming back
-	ctl(t, x.fix()...).exits(0)
+	ctl(t, x.fix()...).exits(1, "start it again")
+	ctl(t, "del-node", x.Addr(), id, "--yes").exits(0)
 	for _, s := range x.Running() {
 		equal(t, s.Addr()+" remembers it", strings.Contains(s.Do("CLUSTER", "NODES"), id), false)
 	}
@@ -70,7 +71,7 @@ func TestFixForceFailover(t *testing.T) {
 	x.b.Kill()
 	ctl(t, "del-node", x.Addr(), heirs[0].ID(), "--yes").exits(4, "only copy")
 	ctl(t, x.fix("--accept-data-loss")...).exits(4, "--force-failover")
-	ctl(t, x.fix("--force-failover")...).exits(0)
+	ctl(t, x.fix("--force-failover")...).exits(1, "start it again")
 	equal(t, "the heirs' slots", heirs[0].Slots().Union(heirs[1].Slots()).String(), "0-399")
 	x.RequireIntact(data...)
 }

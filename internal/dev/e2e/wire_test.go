@@ -70,6 +70,7 @@ const (
 type wire struct {
 	decide     func(request) fate
 	beforeDial func(addr string)
+	refuses    func(addr string) bool
 	fatal      bool // ctl dies with the first request that is not delivered
 	stdin      string
 	env        map[string]string
@@ -173,6 +174,9 @@ func (w *wire) wasCut() bool {
 func (w *wire) dial(ctx context.Context, network, addr string) (net.Conn, error) {
 	if w.beforeDial != nil {
 		w.beforeDial(addr)
+	}
+	if w.refuses != nil && w.refuses(addr) {
+		return nil, syscall.ECONNREFUSED
 	}
 	conn, err := (&net.Dialer{}).DialContext(ctx, network, addr)
 	if err != nil {

@@ -30,7 +30,7 @@ func Blockers(snap *topology.Snapshot, findings health.Findings, p plan.Plan) he
 	moving := p.Moved().Minus(p.Repair)
 	return findings.Where(func(f health.Finding) bool {
 		switch f.Code {
-		case health.NodeDown, health.NodeFrozen, health.NodeLoading, health.NodeAuth, health.WrongNode, health.ReplicaLinkDown:
+		case health.NodeDown, health.NodeUnreachable, health.NodeFrozen, health.NodeLoading, health.NodeAuth, health.WrongNode, health.ReplicaLinkDown:
 			n := snap.Node(f.Nodes[0])
 			return ends[n.ID] || (n.IsReplica() && ends[n.Primary])
 		case health.ReplicaIncompatible: // with its link up, it matters only in a target's shard, which has its own guard

@@ -30,6 +30,8 @@ const (
 	NodeLoading     Code = "node-loading"
 	NodeAuth        Code = "node-auth"
 	WrongNode       Code = "wrong-node"
+	NodeUnreachable Code = "node-unreachable"
+	ForgottenNode   Code = "forgotten-node"
 	PeerUnseen      Code = "peer-unseen"
 	ClusterDown     Code = "cluster-down"
 	UncoveredSlot   Code = "uncovered-slot"
@@ -76,7 +78,8 @@ const (
 // The codes of each severity, in the order that findings are shown: causes before effects.
 var (
 	Errors = []Code{
-		NodeDown, NodeFrozen, NodeLoading, NodeAuth, WrongNode, PeerUnseen, UncoveredSlot, ClusterDown,
+		NodeDown, NodeFrozen, NodeLoading, NodeAuth, WrongNode, NodeUnreachable, ForgottenNode,
+		PeerUnseen, UncoveredSlot, ClusterDown,
 		DoubleOwner, OpenSlot, ViewsDisagree, StrandedKeys, ReplicaLinkDown, StuckMigration,
 		SharedAddress, WrongAddress, WritesRefused, ReplicaIncompatible, ChainedReplica, NoFailover,
 	}

@@ -15,6 +15,16 @@ var faultCodes = map[topology.FaultKind]Code{
 	topology.LockedOut: NodeAuth, topology.Replaced: WrongNode,
 }
 
+// ReachAdvice is what to do about a node that only ctl cannot reach.
+var ReachAdvice = advice.Say("run ctl where every node's announced address can be reached, or open the route or firewall to it; a tunnel to one node is not enough")
+
+// Forgotten is the finding for a node that still counts itself a member, though no member does.
+func Forgotten(n *topology.Node) Finding {
+	next := advice.Say("take it back").Run("add-node")
+	next.Command.Lead = []string{n.Dial.String()}
+	return New(ForgottenNode, []topology.NodeID{n.ID}, slot.Set{}, fmt.Sprintf("%s was a member, but the cluster has forgotten it", n.Dial), next)
+}
+
 // HoldsNothing reports whether an absent member is one that no data can depend on: it has no
 // slots and no replica, no slot was moving to it, and it is not a replica that could come back.
 func HoldsNothing(snap *topology.Snapshot, n *topology.Node) bool {
@@ -29,8 +39,13 @@ func HoldsNothing(snap *topology.Snapshot, n *topology.Node) bool {
 
 func (e *examiner) absentNodes() {
 	for _, n := range e.Where(func(n *topology.Node) bool { return !n.Live() }) {
+		if e.OutOfReach(n) {
+			e.report(NodeUnreachable, one(n), n.Slots,
+				fmt.Sprintf("ctl cannot reach %s, which the other members see as healthy: from here it %s", n, n.Fault.Detail), ReachAdvice)
+			continue
+		}
 		gone := n.Fault.Kind == topology.Down || n.Fault.Kind == topology.Frozen
-		if gone && HoldsNothing(e.Snapshot, n) {
+		if gone && e.LongGone(n) && HoldsNothing(e.Snapshot, n) {
 			e.report(GhostNode, one(n), slot.Set{},
 				fmt.Sprintf("old member %s (%s) holds nothing and %s", n, n.ID.Short(), n.Fault.Detail),
 				advice.Say("start it again, or forget it").Run("del-node", n.ID.Short()))
@@ -41,6 +56,8 @@ func (e *examiner) absentNodes() {
 			message = fmt.Sprintf("replica %s of %s %s", n, e.Name(n.Primary), n.Fault.Detail)
 		} else if !n.Slots.Empty() {
 			message += "; it owns " + n.Slots.Phrase()
+		} else if !e.LongGone(n) {
+			message += "; it owns no slots, as after a failover"
 		}
 		e.report(faultCodes[n.Fault.Kind], one(n), n.Slots, message, e.adviceForAbsent(n))
 	}
@@ -56,10 +73,14 @@ func (e *examiner) adviceForAbsent(n *topology.Node) advice.Advice {
 		return advice.Say("wait for it").Run("check", "--wait", "5m")
 	case n.Fault.Kind == topology.LockedOut:
 		return advice.Say("give this node the same user, password and certificate authority as the others")
+	case e.SeenByPeers(n):
+		return advice.Say("the other members have not lost touch with it; look at its load and at the network, then").Run("check", "--wait", "1m")
 	case n.IsReplica() || HoldsNothing(e.Snapshot, n):
-		return advice.Say("start it again, or remove it").Run("del-node", n.ID.Short())
+		return advice.Say("start it again; only if it is gone for good, remove it").Run("del-node", n.ID.Short())
 	case slices.ContainsFunc(e.LiveCopiesOf(n), func(r *topology.Node) bool { return r.HasTrustedCopy() || e.Offline }):
 		return advice.Say("start it again, or wait for its replica's election; if none comes").Run("fix", "--force-failover")
+	case slices.ContainsFunc(e.ReplicasOf(n.ID), e.SeenByPeers):
+		return advice.Say("start it again, or wait for the election of its replica, which ctl cannot reach").Run("check", "--wait", "1m")
 	}
 	return advice.Say("start it again; if nodes have new addresses, give them all to ctl fix; if its data is gone for good").Run("fix", "--accept-data-loss")
 }
@@ -87,7 +108,7 @@ func (e *examiner) unseenPeers() {
 
 func (e *examiner) redundancy() {
 	for _, n := range e.Owners() {
-		if n.Live() && len(e.LiveCopiesOf(n)) == 0 {
+		if n.Live() && len(e.LiveCopiesOf(n)) == 0 && !slices.ContainsFunc(e.ReplicasOf(n.ID), e.OutOfReach) {
 			e.report(NoReplica, one(n), slot.Set{}, fmt.Sprintf("primary %s has no live replica", n),
 				advice.Run("add-node", "--replica"))
 		}
@@ -96,6 +117,9 @@ func (e *examiner) redundancy() {
 
 func (e *examiner) replicaLinks() {
 	for _, n := range e.Live() {
+		if p := e.Node(n.Primary); p != nil && !p.Live() && !e.SeenByPeers(p) {
+			continue // the primary's own finding is the cause
+		}
 		if !e.unreadableData(n) && n.IsReplica() && !n.InSync() && n.Allowed(topology.CheckVitals) {
 			e.report(ReplicaLinkDown, one(n), slot.Set{},
 				fmt.Sprintf("replica %s has no working link to its primary %s", n, e.Name(n.Primary)),

@@ -138,7 +138,7 @@ func StuckBecause(snap *topology.Snapshot, job topology.Job) string {
 	for _, id := range []topology.NodeID{job.From, job.To} {
 		if n := snap.Node(id); n == nil {
 			return "node " + id.Short() + " has left the cluster"
-		} else if !n.Live() {
+		} else if !n.Live() && !snap.OutOfReach(n) {
 			return n.String() + " " + n.Fault.Detail
 		}
 	}

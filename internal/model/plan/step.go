@@ -22,6 +22,7 @@ const (
 	Assert        Action = "assert"           // make every view agree that it owns its slots
 	LearnAddress  Action = "learn-address"    // be met by Peer, which tells it its own IP
 	CancelJobs    Action = "cancel-migration" // end its atomic migrations of Slots
+	Reset         Action = "reset"            // drop its keys, its id and all that it knows of the cluster
 	Remove        Action = "remove"           // leave, if it is alive, and be forgotten everywhere
 )
 
@@ -32,7 +33,8 @@ type Step struct {
 	Peer   topology.NodeID `json:"peer,omitempty"`
 	Slots  slot.Set        `json:"slots,omitzero"`
 	Epoch  topology.Epoch  `json:"-"`
-	// LosesData marks the Takeover of a replica that has none of its primary's data, or only an old snapshot.
+	// LosesData marks the Takeover of a replica that has none of its primary's data, or only an old snapshot,
+	// and the Reset of a node whose keys may exist nowhere else.
 	LosesData bool `json:"loses_data,omitempty"`
 }
 

@@ -9,13 +9,15 @@ import (
 // FromListing makes an offline snapshot from one node's view.
 func FromListing(view *View) *Snapshot {
 	var nodes []*Node
+	witnesses := []witness{newWitness(view, Facts{})}
 	for _, m := range view.Members {
 		if m.Has(FlagHandshake) {
 			continue
 		}
 		n := &Node{Member: *m}
 		if m.Failing() {
-			n.Fault = &Fault{Down, "is flagged as failing in the listing"}
+			n.Fault = &Fault{Kind: Down, Detail: "is flagged as failing in the listing"}
+			n.Hearsay.Silence = hearsayOn(m.ID, witnesses).Silence
 		}
 		nodes = append(nodes, n)
 	}
@@ -31,8 +33,10 @@ func Assemble(answered []*Node, faultAt func(*Member) *Fault) *Snapshot {
 	nodes := slices.Clone(answered)
 	live := map[NodeID]bool{}
 	var claims []slot.Set
+	var witnesses []witness
 	for _, n := range answered {
 		live[n.ID] = true
+		witnesses = append(witnesses, newWitness(n.View, n.Facts))
 		n.adoptPeersAddress(answered)
 		if n.IsPrimary() {
 			claims = append(claims, n.Slots)
@@ -48,7 +52,7 @@ func Assemble(answered []*Node, faultAt func(*Member) *Fault) *Snapshot {
 			}
 			n := absent[m.ID]
 			if n == nil {
-				n = &Node{}
+				n = &Node{Hearsay: hearsayOn(m.ID, witnesses)}
 				absent[m.ID] = n
 				nodes = append(nodes, n)
 			}

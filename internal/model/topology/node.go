@@ -2,6 +2,7 @@ package topology
 
 import (
 	"strings"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/slot"
 )
@@ -22,15 +23,21 @@ const (
 type Fault struct {
 	Kind   FaultKind
 	Detail string
+	// Unanswered is how long a node that TimedOut had kept ctl waiting when the views were read.
+	TimedOut   bool
+	Unanswered time.Duration
+	// WasReset is true if a node that is in no cluster has Replaced it. Its peers notice that late.
+	WasReset bool
 }
 
 // Node is a member as it describes itself or, when it has a Fault, as its peers describe it.
 type Node struct {
 	Member
-	Dial  Addr   // where ctl reaches it
-	IP    string // what Dial resolved to
-	View  *View  // nil with a Fault, and in an offline snapshot
-	Fault *Fault
+	Dial    Addr   // where ctl reaches it
+	IP      string // what Dial resolved to
+	View    *View  // nil with a Fault, and in an offline snapshot
+	Fault   *Fault
+	Hearsay Hearsay // with a Fault
 	Facts
 }
 

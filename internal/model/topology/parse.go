@@ -113,14 +113,17 @@ func parseMember(fields []string) (*Member, error) {
 			return nil, fmt.Errorf("%.48q is neither a primary's id nor -", fields[3])
 		}
 	}
-	for _, field := range fields[4:7] { // two timestamps, then the epoch
+	var numbers [3]uint64
+	for i, field := range fields[4:7] {
 		n, err := strconv.ParseUint(field, 10, 64)
 		if err != nil {
 			return nil, fmt.Errorf("%.48q is not a timestamp or an epoch", field)
 		}
-		m.Epoch = Epoch(n)
+		numbers[i] = n
 	}
-	m.Answering = fields[7] == "connected" && fields[4] == "0"
+	m.PingSent, m.PongReceived, m.Epoch = UnixMilli(numbers[0]), UnixMilli(numbers[1]), Epoch(numbers[2])
+	m.Connected = fields[7] == "connected"
+	m.Answering = m.Connected && fields[4] == "0"
 	if fields[7] != "connected" && fields[7] != "disconnected" {
 		return nil, fmt.Errorf("link state %.48q is neither connected nor disconnected", fields[7])
 	}

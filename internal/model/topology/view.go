@@ -22,6 +22,9 @@ func (id NodeID) Short() string { return string(id[:min(len(id), 8)]) }
 // Epoch is a configuration epoch: of two claims on a slot, the one with the higher epoch wins.
 type Epoch uint64
 
+// UnixMilli is a time on a server's clock.
+type UnixMilli uint64
+
 // Flag is a word in the flags column of CLUSTER NODES.
 type Flag string
 
@@ -48,7 +51,10 @@ type Member struct {
 	Primary   NodeID // of a replica
 	Epoch     Epoch
 	Answering bool // the observer has a link to it, and no ping outstanding
-	Slots     slot.Set
+	Connected bool
+	// PingSent is when the oldest unanswered ping left. Either time is 0 if there is none.
+	PingSent, PongReceived UnixMilli
+	Slots                  slot.Set
 	// A node shows these marks only on its own line.
 	Migrating, Importing map[slot.Slot]NodeID
 }

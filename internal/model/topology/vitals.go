@@ -11,6 +11,7 @@ import (
 type Vitals struct {
 	Server      Server
 	RunID       string // changes when the server restarts
+	Clock       UnixMilli
 	Clustered   bool
 	Keys        Keyspace
 	Memory      Memory

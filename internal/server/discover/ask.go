@@ -2,6 +2,7 @@ package discover
 
 import (
 	"context"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
@@ -13,6 +14,12 @@ type target struct {
 	hostname string
 }
 
+// silence is a frozen node's fault, and when the request that met it was sent.
+type silence struct {
+	fault topology.Fault
+	since time.Time
+}
+
 // answer holds either a node or the reason for having none.
 type answer struct {
 	node  *topology.Node
@@ -22,18 +29,23 @@ type answer struct {
 func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []answer {
 	return wait.All(targets, func(t target) answer {
 		c.mu.Lock()
-		fault := c.silent[t.addr]
+		silent, isSilent := c.silent[t.addr]
 		c.mu.Unlock()
-		if fault != nil {
-			return answer{fault: fault}
+		if isSilent {
+			if silent.fault.TimedOut {
+				silent.fault.Unanswered = time.Since(silent.since)
+			}
+			return answer{fault: &silent.fault}
 		}
+		asked := time.Now()
 		conn := c.At(t.addr, t.hostname)
 		n, err := c.ask(ctx, conn, depth)
 		if err == nil {
 			return answer{node: n}
 		}
-		if fault = c.FaultOf(err); fault.Kind == topology.Frozen && ctx.Err() == nil {
-			c.sideline(context.WithoutCancel(ctx), t.addr, conn, fault)
+		fault := c.FaultOf(err)
+		if fault.TimedOut = node.IsTimeout(err); fault.Kind == topology.Frozen && ctx.Err() == nil {
+			c.sideline(context.WithoutCancel(ctx), t.addr, conn, silence{*fault, asked})
 		}
 		return answer{fault: fault}
 	})
@@ -68,10 +80,10 @@ func within[T any](ctx context.Context, c *Cluster, request func(context.Context
 }
 
 // sideline spares later snapshots the wait for a frozen node, until it answers in the background.
-func (c *Cluster) sideline(ctx context.Context, addr topology.Addr, conn *node.Conn, fault *topology.Fault) {
+func (c *Cluster) sideline(ctx context.Context, addr topology.Addr, conn *node.Conn, s silence) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.silent[addr] = fault
+	c.silent[addr] = s
 	go func() {
 		const mostProbes = 100
 		for range mostProbes {

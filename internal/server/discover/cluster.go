@@ -27,14 +27,15 @@ type Cluster struct {
 	*node.Pool
 	seeds []topology.Addr
 
-	mu     sync.Mutex
-	last   *topology.Snapshot
-	silent map[topology.Addr]*topology.Fault
+	mu        sync.Mutex
+	last      *topology.Snapshot
+	silent    map[topology.Addr]silence
+	forgotten []topology.Addr // seeds that are kept out of snapshots
 }
 
 // New connects to nothing until asked.
 func New(pool *node.Pool, seeds []topology.Addr) *Cluster {
-	return &Cluster{Pool: pool, seeds: seeds, silent: map[topology.Addr]*topology.Fault{}}
+	return &Cluster{Pool: pool, seeds: seeds, silent: map[topology.Addr]silence{}}
 }
 
 // Snapshot asks every member about itself: first the seeds, then all that they list at once.
@@ -60,7 +61,11 @@ func (c *Cluster) Snapshot(ctx context.Context, depth Depth) (*topology.Snapshot
 		return nil, w.unreachable()
 	}
 	if isFirst {
-		if err := w.checkOneCluster(c.seeds); err != nil {
+		forgotten := w.setAsideForgotten(c.seeds)
+		c.mu.Lock()
+		c.forgotten = forgotten
+		c.mu.Unlock()
+		if err := w.checkOneCluster(c.seeds, forgotten); err != nil {
 			return nil, err
 		}
 	}

@@ -35,8 +35,9 @@ func (c *Cluster) Diagnose(ctx context.Context, depth Depth) (*topology.Snapshot
 			suspects = append(suspects, suspect{f, since})
 			return !f.Code.MayPass() || now.Sub(since) >= lasting
 		})
-		if len(confirmed) == len(findings) || (len(earlier) > 0 && now.Sub(start) >= longest) {
-			return snap, confirmed, nil
+		isClear := len(confirmed) == len(findings) && !slices.ContainsFunc(snap.Nodes, snap.MayBeFrozen)
+		if isClear || (len(earlier) > 0 && now.Sub(start) >= longest) {
+			return snap, append(confirmed, c.forgottenSeeds(ctx, snap)...).Sorted(), nil
 		}
 		if len(earlier) == 0 {
 			start = now // the first look may have waited out a frozen node

@@ -79,16 +79,17 @@ func (w *walk) faultOf(m *topology.Member) *topology.Fault {
 		return a.fault
 	case a.node != nil:
 		return &topology.Fault{
-			Kind:   topology.Replaced,
-			Detail: fmt.Sprintf("should be node %s, but node %s answers there", m.ID.Short(), a.node.ID.Short()),
+			Kind:     topology.Replaced,
+			Detail:   fmt.Sprintf("should be node %s, but node %s answers there", m.ID.Short(), a.node.ID.Short()),
+			WasReset: len(a.node.View.Members) == 1,
 		}
 	}
 	return &topology.Fault{Kind: topology.Down, Detail: "has no known address"}
 }
 
-func (w *walk) checkOneCluster(seeds []topology.Addr) error {
+func (w *walk) checkOneCluster(seeds, forgotten []topology.Addr) error {
 	for _, addr := range seeds {
-		if n := w.answers[addr].node; n != nil && !w.members[n.ID] {
+		if n := w.answers[addr].node; n != nil && !w.members[n.ID] && !slices.Contains(forgotten, addr) {
 			apart := failure.Usage.Errorf("%s and %s are not in the same cluster", w.nodes[0].Dial, addr)
 			if len(w.nodes[0].View.Members) > 1 || len(n.View.Members) > 1 {
 				return apart.Next("give addresses of one cluster only")

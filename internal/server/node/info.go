@@ -57,6 +57,7 @@ func (in info) vitals() topology.Vitals {
 	v := topology.Vitals{
 		Server:    topology.Server{Flavor: topology.Redis, Version: in["redis_version"]},
 		RunID:     in["run_id"],
+		Clock:     topology.UnixMilli(max(in.int("server_time_usec"), 0) / 1000),
 		Clustered: in["cluster_enabled"] == "1",
 		Keys:      topology.Keyspace{},
 		Memory: topology.Memory{

@@ -47,3 +47,6 @@ func (c *Conn) Failover(ctx context.Context) error { return c.do(ctx, "CLUSTER",
 func (c *Conn) Takeover(ctx context.Context) error {
 	return c.do(ctx, "CLUSTER", "FAILOVER", "TAKEOVER").Err()
 }
+
+// FlushAll deletes every key.
+func (c *Conn) FlushAll(ctx context.Context) error { return c.do(ctx, "FLUSHALL", "ASYNC").Err() }

@@ -18,6 +18,8 @@ type Operation struct {
 	Options
 	Addr      topology.Addr
 	Rebalance bool
+	// DiscardData lets a forgotten node be emptied of keys that may exist nowhere else.
+	DiscardData bool
 }
 
 // Join makes a node a member.
@@ -29,7 +31,7 @@ type Join struct {
 
 // Next is the join, with the moves that will follow it, and then those moves.
 func (o Operation) Next(ctx context.Context, s *operation.Session, done []operation.Action) (*operation.Change, error) {
-	if len(done) == 0 {
+	if o, done = o.after(done); len(done) == 0 {
 		return o.join(ctx, s)
 	}
 	if len(done) > 1 || !o.Rebalance {
@@ -51,6 +53,9 @@ func (o Operation) join(ctx context.Context, s *operation.Session) (*operation.C
 	n := nodes[0]
 	if member := snap.Node(n.ID); member != nil && member.Live() {
 		n = member
+	}
+	if r, err := o.planReset(snap, n); r != nil || err != nil {
+		return operation.Of(r), err
 	}
 	if err := s.Zones.Apply(snap.With(n)); err != nil {
 		return nil, err

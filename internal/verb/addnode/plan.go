@@ -26,7 +26,7 @@ func Plan(snap *topology.Snapshot, n *topology.Node, o Options) ([]plan.Step, er
 	if len(snap.Owners()) == 0 {
 		return nil, failure.Refused.Errorf("%s is not in a cluster that has slots", snap.Nodes[0]).Next("give the new node first, then a member")
 	}
-	if !isMember {
+	if !isMember && !holdsLostSlots(snap, n) {
 		if err := requireEmpty(snap, n); err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -35,7 +36,7 @@ func Drain(snap *topology.Snapshot, id topology.NodeID, useEmpty bool, pinned sl
 // requireRemovable refuses a node that data depends on, or that could not be kept out.
 func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	for _, replica := range snap.ReplicasOf(n.ID) {
-		if snap.IsStandIn(replica) && n.Slots.Empty() {
+		if snap.IsStandIn(replica) && n.Slots.Empty() && !snap.SeenByPeers(n) {
 			return failure.Refused.Errorf("%s is down, and its replica %s holds keys that a new primary would replace", n, replica).
 				Run("fix", "--force-failover")
 		}
@@ -43,6 +44,10 @@ func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	switch {
 	case !n.Live() && (n.Fault.Kind == topology.LockedOut || n.Fault.Kind == topology.Loading):
 		return failure.Refused.Errorf("%s %s, so it cannot be reset and would rejoin", n, n.Fault.Detail).Next("stop it, or wait until it answers")
+	case snap.SeenByPeers(n):
+		return failure.Refused.Errorf("ctl cannot reach %s, which the other members see as healthy: from here it %s", n, n.Fault.Detail).Advise(health.ReachAdvice)
+	case snap.IsStandIn(n) && snap.Node(n.Primary) != nil && snap.SeenByPeers(snap.Node(n.Primary)):
+		return failure.Refused.Errorf("ctl cannot reach the primary of %s, so it cannot tell that its keys are safe", n).Advise(health.ReachAdvice)
 	case snap.IsStandIn(n):
 		return failure.Refused.Errorf("the primary of %s does not answer, so this may be the only copy of its keys", n).
 			Next("bring the primary back, or promote the replica").Run("fix", "--force-failover")
