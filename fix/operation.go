@@ -37,10 +37,9 @@ func (r *Repair) Matches(shown operation.Action) bool {
 
 // Verdict is the state in which fix leaves the cluster.
 type Verdict struct {
-	Check     check.Report
-	Changed   bool
-	Placement bool // the operator asked for it to be mended
-	err       error
+	Check   check.Report
+	Changed bool
+	err     error
 }
 
 // Effect is Informs.
@@ -77,7 +76,9 @@ func (o *Operation) Next(ctx context.Context, s *operation.Session, done []opera
 		return &operation.Change{Actions: actions, Diagnosis: &operation.Diagnosis{Snapshot: p.Snapshot, Findings: p.Findings}}, nil
 	}
 	report, err := check.Judge(p.Snapshot, p.Findings, check.Options{Zones: s.Zones})
-	return operation.Of(&Verdict{report, len(done) > 0, o.Placement, p.remaining(len(done) > 0)}), err
+	report.Findings = withoutRepeats(report.Findings, s.Given)
+	p.Findings = report.Findings
+	return operation.Of(&Verdict{report, len(done) > 0, p.remaining(len(done) > 0)}), err
 }
 
 // proposal is a round that has passed the checks on moving keys.

@@ -104,8 +104,5 @@ func (u *UI) fixVerdict(v *fix.Verdict) {
 		u.Say("Nothing to fix.")
 	}
 	u.findings(v.Check.Snapshot, v.Check.Findings)
-	if v.Placement && len(v.Check.Findings.With(health.HostRisk, health.ZoneRisk, health.SingleHost)) > 0 {
-		u.Say("No safe failover or replica move removes the risks that are left. That takes a spare replica, or another host or zone.")
-	}
 	u.verdict(v.Check)
 }

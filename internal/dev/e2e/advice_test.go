@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ctl/ctl/internal/dev/testbed"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // follow runs the ctl command at the end of some advice as printed, confirming it. fresh stands for NEW.
@@ -29,7 +31,12 @@ func follow(t *testing.T, advice, fresh string) outcome {
 // mends requires a finding, follows its advice, and requires the finding to be gone.
 func (x trio) mends(code health.Code, flags ...string) {
 	x.t.Helper()
-	look := func() document { return ctl(x.t, append([]string{"check", x.c.Addr(), "--json"}, flags...)...).json() }
+	x.mendsAt(x.c.Addr(), code, flags...)
+}
+
+func (x trio) mendsAt(addr string, code health.Code, flags ...string) {
+	x.t.Helper()
+	look := func() document { return ctl(x.t, append([]string{"check", addr, "--json"}, flags...)...).json() }
 	var advice, fresh string
 	testbed.Until(x.t, "check finds "+string(code), func() bool { advice = look().adviceFor(code); return advice != "" })
 	if strings.Contains(advice, " NEW ") {
@@ -123,4 +130,111 @@ func TestCallAsksByWhatACommandDoes(t *testing.T) {
 		o := ctl(t, append([]string{"call", x.Addr()}, strings.Fields(command)...)...).exits(code)
 		equal(t, "the plan shows "+command, strings.Contains(strings.ReplaceAll(o.stdout, "'", ""), "  "+command), code == 4)
 	}
+}
+
+func TestAdviceMendsItsFinding(t *testing.T) {
+	t.Parallel()
+	onHosts := func(hosts ...string) testbed.Shape {
+		shape := withReplicas()
+		shape.Hosts = hosts
+		return shape
+	}
+	parallel(t, "slots", func(t *testing.T) {
+		x := newTrio(t, withoutReplicas())
+		data := x.Fill(slot.Of(1, 2, 3), 10)
+		open(x.a, x.b, 1)
+		x.mends(health.OpenSlot)
+		strand(x.a, x.b, 2, 4)
+		x.mends(health.StrandedKeys)
+		uncover(x, 3)
+		x.mends(health.UncoveredSlot)
+		x.b.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu")
+		x.mends(health.SettingMismatch)
+		x.RequireIntact(data...)
+	})
+	parallel(t, "memory", func(t *testing.T) {
+		x := newTrio(t, withoutReplicas())
+		var data []testbed.Strings
+		for s := range slot.Slot(30) {
+			data = append(data, x.Load(testbed.Strings{Prefix: testbed.Tag(s), Count: 10, Size: 100_000}))
+		}
+		setMaxmemory(x.a, 2<<20)
+		x.mends(health.MemoryHigh)
+		x.RequireIntact(data...)
+	})
+	parallel(t, "new addresses", func(t *testing.T) {
+		for _, code := range []health.Code{health.PeerUnseen, health.DoubleOwner} {
+			x := newTrio(t, testbed.Shape{})
+			data := x.Fill(slot.Of(5), 10)
+			moveToNewAddresses(x.Cluster, "127.0.0.9")
+			x.b.Pipe([][]any{{"CLUSTER", "DELSLOTS", 5}, {"CLUSTER", "ADDSLOTS", 5}})
+			x.mendsAt(strings.Join(x.Addrs(), ","), code)
+			x.RequireIntact(data...)
+		}
+	})
+	parallel(t, "replicas", func(t *testing.T) {
+		x := newTrio(t, withReplicas())
+		x.mends(health.SingleHost)
+		for code, stop := range map[health.Code]func(*testbed.Server){health.NodeDown: (*testbed.Server).Kill, health.NodeFrozen: (*testbed.Server).Freeze} {
+			replica := x.ReplicaOf(map[health.Code]*testbed.Server{health.NodeDown: x.b, health.NodeFrozen: x.c}[code])
+			id := topology.NodeID(replica.ID())
+			stop(replica)
+			testbed.Until(t, "it has failed", func() bool { return x.c.View().Member(id).Has(topology.FlagFailed) })
+			x.mends(code)
+			replica.Kill()
+		}
+		for range len(ctl(t, "check", x.Addr(), "--json").json().Findings.With(health.NoReplica)) - 1 {
+			ctl(t, "add-node", x.Add(x.a.Config).Addr(), x.Addr(), "--replica", "--yes").exits(0)
+		}
+		x.mends(health.NoReplica)
+	})
+	parallel(t, "waiting", func(t *testing.T) {
+		x := newTrio(t, testbed.Shape{Replicas: 1})
+		later(t, 4*time.Second, dropOut(t, x.ReplicaOf(x.b)))
+		x.mends(health.ReplicaLinkDown)
+		x.restartSlowly(x.a, 3*time.Second)
+		x.mends(health.NodeLoading)
+		x.a.Kill()
+		x.a.Lines = nil
+		x.a.Start()
+		x.mends(health.ClusterDown)
+	})
+	parallel(t, "no election", func(t *testing.T) {
+		x := newTrio(t, withReplicas())
+		data := x.Fill(slot.Of(1, 201), 10)
+		ids := []topology.NodeID{topology.NodeID(x.a.ID()), topology.NodeID(x.b.ID())}
+		x.crash(x.a)
+		x.crash(x.b)
+		testbed.Until(t, "both are suspected", func() bool { return x.c.View().Member(ids[0]).Failing() && x.c.View().Member(ids[1]).Failing() })
+		follow(t, ctl(t, "check", x.c.Addr(), "--json").exits(1).json().adviceFor(health.NodeDown), "")
+		for _, f := range ctl(t, "check", x.c.Addr(), "--json").json().Findings.With(health.NodeDown) {
+			equal(t, "slots on a dead node", f.Slots.String(), "")
+		}
+		x.RequireIntact(data...)
+	})
+	parallel(t, "hosts", func(t *testing.T) {
+		newTrio(t, onHosts("127.0.0.1", "127.0.0.1", "127.0.0.3", "127.0.0.2", "127.0.0.2", "127.0.0.2")).mends(health.HostRisk)
+	})
+	parallel(t, "zones", func(t *testing.T) {
+		x := newTrio(t, onHosts("127.0.0.1", "127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.5", "127.0.0.6"))
+		zones := []string{"--zone", "127.0.0.1=a,127.0.0.2=a,127.0.0.3=c,127.0.0.4=b,127.0.0.5=b,127.0.0.6=b"}
+		dead := x.ReplicaOf(x.c)
+		dead.Kill()
+		o := ctl(t, x.fix(append(zones, "--placement")...)...).exits(1, "mend the errors first")
+		equal(t, "fix advises itself", strings.Contains(o.stdout+o.stderr, "--placement"), false)
+		dead.Start()
+		x.Settle()
+		x.mends(health.ZoneRisk, zones...)
+	})
+}
+
+func TestPlacementPromotesNoServerThatItsShardCannotRead(t *testing.T) {
+	t.Parallel()
+	older, newer := testbed.OlderAndNewer(t)
+	shape := withReplicas()
+	shape.Hosts = []string{"127.0.0.1", "127.0.0.1", "127.0.0.3", "127.0.0.2", "127.0.0.2", "127.0.0.2"}
+	shape.Builds = []testbed.Build{older, older, older, newer, newer, newer}
+	x := newTrio(t, shape)
+	ctl(t, x.fix("--placement")...).exits(0)
+	equal(t, "the older primaries stay", x.a.IsPrimary() && x.b.IsPrimary(), older.String() != newer.String())
 }

@@ -20,10 +20,10 @@ func (e *examiner) differences() {
 	e.compare(VersionMismatch, e.Live(), "versions differ", advice.Say("finish the upgrade; keys cannot move from a newer server to an older one"),
 		func(n *topology.Node) (string, bool) { return n.Server.String(), n.Server.Version != "" })
 	e.compare(FunctionMismatch, e.LivePrimaries(), "function libraries differ",
-		advice.Say("load the same libraries on every primary").Run("call", "--only-primaries", "FUNCTION", "LOAD", "REPLACE", "..."),
+		advice.Say("load the same libraries on every primary, with FUNCTION LOAD REPLACE"),
 		func(n *topology.Node) (string, bool) { return DescribeLibraries(n.Libraries), n.Libraries != nil })
 	for _, name := range sharedSettings {
-		e.compare(SettingMismatch, e.Live(), string(name)+" differs", advice.Run("call", "CONFIG", "SET", string(name), "VALUE"),
+		e.compare(SettingMismatch, e.Live(), string(name)+" differs", e.adviceToAlign(name),
 			func(n *topology.Node) (string, bool) { return n.Settings[name], n.Settings[name] != "" })
 	}
 }
@@ -62,4 +62,17 @@ func DescribeLibraries(libraries map[string]string) string {
 		names = append(names, fmt.Sprintf("%s@%.8s", name, libraries[name]))
 	}
 	return strings.Join(names, "+")
+}
+
+// adviceToAlign offers the value that most nodes have.
+func (e *examiner) adviceToAlign(name topology.Setting) advice.Advice {
+	counts, usual := map[string]int{}, ""
+	for _, n := range e.Live() {
+		if value := n.Settings[name]; value != "" {
+			if counts[value]++; counts[value] > counts[usual] {
+				usual = value
+			}
+		}
+	}
+	return advice.Say("give every node the value that most have, or the one that you mean").Run("call", "CONFIG", "SET", string(name), usual)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
@@ -110,7 +111,7 @@ func (s *state) successors(yield func(*state) bool) {
 		for _, replica := range shard.Replicas {
 			next := slices.Clone(s.shards)
 			next[i] = Shard{replica, append(without(shard, replica), shard.Primary)}
-			if !yield(&state{shards: next, previous: s, change: Change{replica, shard.Primary, true}}) {
+			if canFeed(replica, next[i].Replicas...) && !yield(&state{shards: next, previous: s, change: Change{replica, shard.Primary, true}}) {
 				return
 			}
 		}
@@ -118,7 +119,7 @@ func (s *state) successors(yield func(*state) bool) {
 	for i, shard := range s.shards {
 		for _, replica := range shard.Replicas {
 			for j, other := range s.shards {
-				if i == j || len(shard.Replicas) < 2 {
+				if i == j || len(shard.Replicas) < 2 || !canFeed(other.Primary, replica) {
 					continue
 				}
 				next := slices.Clone(s.shards)
@@ -131,9 +132,9 @@ func (s *state) successors(yield func(*state) bool) {
 	}
 }
 
-// key is equal for states that differ only by nodes of one host and zone trading places.
+// key is equal for states that differ only by nodes of one host, zone and version trading places.
 func (s *state) key() string {
-	site := func(n *topology.Node) string { return n.Zone + "/" + n.Addr.Host }
+	site := func(n *topology.Node) string { return n.Zone + "/" + n.Addr.Host + "/" + n.Server.Version }
 	shards := make([]string, len(s.shards))
 	for i, shard := range s.shards {
 		var replicas []string
@@ -145,4 +146,11 @@ func (s *state) key() string {
 	}
 	slices.Sort(shards)
 	return strings.Join(shards, ";")
+}
+
+// canFeed reports whether each of the replicas could load the primary's data.
+func canFeed(primary *topology.Node, replicas ...*topology.Node) bool {
+	return !slices.ContainsFunc(replicas, func(n *topology.Node) bool {
+		return n.Server != primary.Server && !guard.CanRead(primary, n) || len(primary.Modules) > 0 && guard.RequireCompatible(primary, n) != nil
+	})
 }
