@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -172,6 +174,38 @@ func TestAdviceMendsItsFinding(t *testing.T) {
 			x.RequireIntact(data...)
 		}
 	})
+	parallel(t, "epochs", func(t *testing.T) {
+		x := newTrio(t, testbed.Shape{})
+		moveToNewAddresses(x.Cluster, "127.0.0.9")
+		editOwnLine(t, x.a, func(fields []string) []string { return slices.Replace(fields, 6, 7, "2") })
+		x.mendsAt(strings.Join(x.Addrs(), ","), health.EqualEpochs)
+	})
+	parallel(t, "views", func(t *testing.T) {
+		x := newTrio(t, testbed.Shape{})
+		x.c.Do("CLUSTER", "SETSLOT", 5, "NODE", x.b.ID()) // b has the higher epoch, so gossip leaves that
+		x.mends(health.ViewsDisagree)
+	})
+	if build := testbed.DefaultBuild(t); build.IsValkey {
+		parallel(t, "a replica's mark", func(t *testing.T) {
+			x := newTrio(t, testbed.Shape{Replicas: 1})
+			replica := x.ReplicaOf(x.b)
+			x.b.Do("CLUSTER", "SETSLOT", 5, "IMPORTING", x.a.ID())
+			mend := dropOut(t, replica)
+			x.b.Do("CLUSTER", "SETSLOT", 5, "STABLE")
+			x.b.Do("CONFIG", "SET", "repl-backlog-size", 16<<10)
+			x.Load(testbed.Strings{Prefix: testbed.Tag(200), Count: 20, Size: 20_000}) // so that it misses that in a full sync
+			mend()
+			x.Settle()
+			x.mends(health.ReplicaOpenSlot)
+		})
+	} else if build.HasAtomic() {
+		parallel(t, "a stuck job", func(t *testing.T) {
+			x := newTrio(t, testbed.Shape{})
+			open(x.a, x.c, 100)
+			x.b.Do("CLUSTER", "MIGRATION", "IMPORT", 0, 19)
+			x.mends(health.StuckMigration)
+		})
+	}
 	parallel(t, "replicas", func(t *testing.T) {
 		x := newTrio(t, withReplicas())
 		x.mends(health.SingleHost)
@@ -237,4 +271,17 @@ func TestPlacementPromotesNoServerThatItsShardCannotRead(t *testing.T) {
 	x := newTrio(t, shape)
 	ctl(t, x.fix("--placement")...).exits(0)
 	equal(t, "the older primaries stay", x.a.IsPrimary() && x.b.IsPrimary(), older.String() != newer.String())
+}
+
+// editOwnLine restarts a server with its own line of nodes.conf changed.
+func editOwnLine(t *testing.T, s *testbed.Server, edit func(fields []string) []string) {
+	t.Helper()
+	s.Kill()
+	file := filepath.Join(s.Dir, "nodes.conf")
+	conf, err := os.ReadFile(file)
+	must(t, err)
+	must(t, os.WriteFile(file, regexp.MustCompile(`.*myself.*`).ReplaceAllFunc(conf, func(line []byte) []byte {
+		return []byte(strings.Join(edit(strings.Fields(string(line))), " "))
+	}), 0o600))
+	s.Start()
 }

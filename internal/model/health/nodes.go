@@ -63,7 +63,7 @@ func (e *examiner) absentNodes() {
 	}
 	if len(e.Handshakes) > 0 {
 		e.report(Handshake, nil, slot.Set{}, "members are still trying to meet "+text.List(e.Handshakes),
-			advice.Say("wait one node timeout; if it returns, some member remembers a dead node").Run("fix"))
+			advice.Say("wait one node timeout; if it returns, some member remembers a dead node, which ctl del-node removes"))
 	}
 }
 
