@@ -10,13 +10,13 @@ func (s *Snapshot) IsChained(n *Node) bool {
 
 // AllReplicasOf lists a primary's replicas, then those that follow it through another. Dead ones are included.
 func (s *Snapshot) AllReplicasOf(id NodeID) []*Node {
-	return append(s.ReplicasOf(id), s.Where(func(n *Node) bool {
-		if !s.IsChained(n) {
-			return false
+	all := s.ReplicasOf(id)
+	for i := 0; i < len(all); i++ {
+		if all[i].ID != id { // replicas can follow each other in a ring
+			all = append(all, s.ReplicasOf(all[i].ID)...)
 		}
-		primary := s.PrimaryOf(n.ID)
-		return primary != nil && primary.ID == id
-	})...)
+	}
+	return all
 }
 
 // LiveCopiesOf is those of AllReplicasOf that answered. It is empty for a node that is itself a replica.
