@@ -13,7 +13,8 @@ func (a *app) addNodeCommand() *cobra.Command {
 		Use:   "add-node NEW ADDR",
 		Short: "Join a node, as a primary or a replica",
 		Long: `Join an empty node to the cluster. A primary gets the cluster's function
-libraries. A replica goes to the primary that needs one most, on another host.
+libraries. A replica goes to a primary whose data it can read: one that has no
+replica, or else the one with fewest, on another host where there is a choice.
 It returns when every member knows the node and it is ready.`,
 		Example: `  ctl add-node 10.0.0.4:6379 10.0.0.1:6379 --rebalance
   ctl add-node 10.0.0.5:6379 10.0.0.1:6379 --replica`,

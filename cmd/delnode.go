@@ -1,23 +1,34 @@
 package cmd
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/verb/delnode"
 )
 
 func (a *app) delNodeCommand() *cobra.Command {
 	var o delnode.Operation
 	command := &cobra.Command{
-		Use:   "del-node ADDR NODE",
-		Short: "Remove a node, dead or alive",
+		Use:   "del-node ADDR NODE[,NODE...]",
+		Short: "Remove nodes, dead or alive",
 		Long: `Remove a node and have every member forget it. A live one is reset and left
 running; its replicas get other primaries. A node with slots is refused, unless
---drain first moves them to the primaries that have fewest.`,
+--drain first moves them to the primaries that have fewest. Several nodes,
+joined by commas, leave in one plan, and get no slots or replicas from each other.`,
 		Example: `  ctl del-node 10.0.0.1:6379 10.0.0.4:6379 --drain
-  ctl del-node 10.0.0.1:6379 3f9a0c12 --yes`,
+  ctl del-node 10.0.0.1:6379 3f9a0c12,77b01e5d --yes`,
 		RunE: a.withNames(1, func(where, names []string) error {
-			o.Name = names[0]
+			for name := range strings.SplitSeq(names[0], ",") {
+				o.Names = append(o.Names, strings.TrimSpace(name))
+			}
+			if len(where) == 1 && a.defaultAddress() != "" { // with CTL_ADDR, both words may have been meant as nodes
+				if seed, err := topology.ParseSeed(where[0]); err == nil {
+					o.Ambiguous = seed.Addr
+				}
+			}
 			return a.change(where, o)
 		}),
 	}

@@ -33,7 +33,7 @@ func (a *app) savePlanFlag(command *cobra.Command) {
 }
 
 func (a *app) waitFlag(command *cobra.Command) {
-	durationFlag(command.Flags(), &a.wait, "wait", 30*time.Second, time.Second, "give the nodes this long to agree at each step")
+	durationFlag(command.Flags(), &a.wait, "wait", 30*time.Second, time.Second, "give the nodes this long to agree or sync at each step; unless given, a sync that makes progress gets longer")
 }
 
 func (a *app) zoneFlag(command *cobra.Command) {

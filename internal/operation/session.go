@@ -2,6 +2,7 @@ package operation
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate"
@@ -66,7 +67,8 @@ func (s *Session) Mover() migrate.Mover {
 
 // Admin changes membership and roles.
 func (s *Session) Admin() admin.Admin {
-	return admin.Admin{Cluster: s.Cluster, Wait: s.Wait, Waiting: s.Events.Waiting}
+	limited := slices.ContainsFunc(s.Given, func(f advice.Flag) bool { return f.Name == "wait" })
+	return admin.Admin{Cluster: s.Cluster, Wait: s.Wait, ExtendsWait: !limited, Waiting: s.Events.Waiting}
 }
 
 // Again is advice to repeat the command, with its own flags after the arguments.

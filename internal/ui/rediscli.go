@@ -23,8 +23,10 @@ func (u *UI) UseRedisCLI() { u.redisCLI.Store(true) }
 func (u *UI) IsRedisCLI() bool { return u.redisCLI.Load() }
 
 func (u *UI) redisCLIStarted(action operation.Action) {
-	if a, ok := action.(*delnode.Removal); ok && a.Node != nil {
-		u.Line(">>> Removing node %s from cluster %s", a.Node.ID, a.Snapshot.Live()[0])
+	if a, ok := action.(*delnode.Removal); ok {
+		for _, n := range a.Nodes {
+			u.Line(">>> Removing node %s from cluster %s", n.ID, a.Snapshot.Live()[0])
+		}
 	}
 }
 

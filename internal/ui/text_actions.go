@@ -28,9 +28,7 @@ func (u *UI) plan(action operation.Action, wanted bool) {
 		u.repairs(a)
 		return
 	case *delnode.Removal:
-		if a.Node == nil {
-			u.Say("%s is not a member of a cluster with %s, so there is nothing to remove.", a.Name, a.Snapshot.Nodes[0])
-		}
+		u.removalReading(a)
 	case *call.Command:
 		if wanted {
 			u.Say("This would run on %s (%s):", text.Count(len(a.Nodes), "node"), text.List(a.Nodes))
@@ -93,6 +91,9 @@ func (u *UI) success(action operation.Action) {
 		u.Done("the cluster of %s is ready.", text.Count(len(a.Snapshot.Nodes), "node"))
 	case *addnode.Join:
 		u.Done("%s is a member, with id %s.", a.Node, a.Node.ID.Short())
+		if a.Promoted {
+			u.Say("It is now a primary with slots, as after a failover, and stays one.")
+		}
 	case *delnode.Removal:
 		u.removed(a)
 	case *failover.Promotion:
@@ -103,25 +104,39 @@ func (u *UI) success(action operation.Action) {
 	}
 }
 
+// removalReading says how the arguments were understood, where that could surprise.
+func (u *UI) removalReading(r *delnode.Removal) {
+	for _, name := range r.Gone {
+		u.Say("%s is not a member of a cluster with %s, so there is nothing to remove.", name, r.Snapshot.Nodes[0])
+	}
+	if r.Stays != nil && len(r.Nodes) > 0 {
+		all := r.Stays.String()
+		for _, n := range r.Nodes {
+			all += "," + n.String()
+		}
+		u.Say("This removes only %s. %s is just the cluster's address, and stays. To remove it too, join the nodes with a comma: %s",
+			text.List(r.Nodes), r.Stays, all)
+	}
+}
+
 func (u *UI) removed(r *delnode.Removal) {
-	if r.Node == nil {
+	if len(r.Nodes) == 0 {
 		return
 	}
-	u.Done("%s is removed, and every node that answers has forgotten it.", r.Node)
+	for _, n := range r.Nodes {
+		u.Done("%s is removed, and every node that answers has forgotten it.", n)
+	}
 	if absent := r.Snapshot.Where(func(n *topology.Node) bool { return !n.Live() }); len(absent) > 0 {
 		u.aside(fmt.Sprintf("%s did not answer; a node that returns with its old nodes.conf can bring the removed one back", text.List(absent)))
 	}
 }
 
 func (u *UI) promoted(p *failover.Promotion) {
-	switch {
-	case p.Evacuation:
+	if p.Evacuation {
 		u.Done("no primary with slots is left on %s.", p.Name)
-	case len(p.List) == 0:
-		u.Say("%s is a primary already. To replace it, name one of its replicas.", p.Name)
-	default:
-		u.Done("%s is the primary, and %s is in sync with it.", p.Snapshot.Name(p.List[0].Node), p.Snapshot.Name(p.List[0].Peer))
+		return
 	}
+	u.Done("%s is the primary, and %s is in sync with it.", p.Snapshot.Name(p.List[0].Node), p.Snapshot.Name(p.List[0].Peer))
 }
 
 func (u *UI) backupFiles(a *backup.Action) {

@@ -87,7 +87,7 @@ func TestFailoverAndPlacement(t *testing.T) {
 	readOnly(t).run(t, "failover", x.Addr(), heir.ID(), "--simulate").exits(0, "promote "+heir.Addr())
 	ctl(t, "failover", x.Addr(), heir.ID(), "--yes").exits(0)
 	equal(t, "the old primary follows", x.ReplicaOf(heir), x.a)
-	readOnly(t).run(t, "failover", x.Addr(), heir.ID(), "--yes").exits(0, "primary already")
+	readOnly(t).run(t, "failover", x.Addr(), heir.ID(), "--simulate").exits(0, "promote "+x.a.Addr())
 
 	equal(t, "the host is named", strings.Contains(finding(t, x.Addr(), health.HostRisk).Message, "127.0.0.3"), true)
 	equal(t, "steps to mend it", strings.Count(ctl(t, x.fix("--placement")...).exits(0).stdout, "- promote"), 1)

@@ -138,6 +138,9 @@ type Replication struct {
 	LinkUp    bool // on a replica
 	Syncing   bool // on a replica: it is receiving its primary's data
 	Online    int  // on a primary: the replicas that follow the stream
+	// SyncProgress changes while the node saves, receives or loads a snapshot.
+	SyncProgress int64
+	FullSyncs    int64 // on a primary: how many it has begun
 	// NeverLinked is true of a replica that has not heard from its primary since it started.
 	NeverLinked bool
 	// History names the stream that Offset counts. After a promotion or a restart it continues

@@ -22,6 +22,8 @@ type Admin struct {
 	Cluster *discover.Cluster
 	// Wait bounds each wait for the cluster to agree, or for a replica to sync.
 	Wait time.Duration
+	// ExtendsWait lets a sync that makes progress outlast Wait. It is false if the operator set the limit.
+	ExtendsWait bool
 	// Waiting hears what a wait is waiting for, each time it looks.
 	Waiting func(reason error)
 }
@@ -39,7 +41,7 @@ func (a Admin) Run(ctx context.Context, steps []plan.Step) error {
 		if err := a.Cluster.RenewLease(ctx); err != nil {
 			return err
 		}
-		snap, err := a.Cluster.Snapshot(ctx, depthFor(steps[0].Action))
+		snap, err := a.snapshotFor(ctx, steps[:n])
 		if err != nil {
 			return err
 		}
@@ -51,11 +53,18 @@ func (a Admin) Run(ctx context.Context, steps []plan.Step) error {
 	return nil
 }
 
-func depthFor(action plan.Action) discover.Depth {
-	if action == plan.CancelJobs {
-		return discover.Full
+func (a Admin) snapshotFor(ctx context.Context, steps []plan.Step) (*topology.Snapshot, error) {
+	switch steps[0].Action {
+	case plan.CancelJobs:
+		return a.Cluster.Snapshot(ctx, discover.Full)
+	case plan.Remove, plan.Replicate:
+		var ids []topology.NodeID
+		for _, step := range steps {
+			ids = append(ids, step.Node)
+		}
+		return a.AwaitLoaded(ctx, discover.Views, ids...)
 	}
-	return discover.Views
+	return a.Cluster.Snapshot(ctx, discover.Views)
 }
 
 func (a Admin) runTogether(ctx context.Context, snap *topology.Snapshot, steps []plan.Step) error {
@@ -106,7 +115,7 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 	case plan.CopyLibraries:
 		return a.copyLibraries(ctx, conn, snap.Node(step.Peer))
 	case plan.Replicate:
-		return conn.Replicate(ctx, step.Peer)
+		return a.onceLoaded(ctx, func() error { return conn.Replicate(ctx, step.Peer) })
 	case plan.Failover:
 		if !n.InSync() || n.Primary != step.Peer {
 			return fmt.Errorf("%s is no longer a replica in sync with %s", n, snap.Name(step.Peer))

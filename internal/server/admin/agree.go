@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/model/text"
@@ -64,24 +63,6 @@ func (a Admin) greet(ctx context.Context, gaps []topology.Gap) error {
 		}
 	}
 	return nil
-}
-
-// AwaitSync waits for replicas to follow their primaries. A transfer of data that is under way
-// earns more time, since its length depends on the data.
-func (a Admin) AwaitSync(ctx context.Context, ids ...topology.NodeID) error {
-	const longestTransfer = time.Hour
-	for start := time.Now(); ; {
-		transferring := false
-		err := a.Agree(ctx, topology.Among(ids...), func(snap *topology.Snapshot) error {
-			transferring = slices.ContainsFunc(snap.Nodes, func(n *topology.Node) bool {
-				return slices.Contains(ids, n.ID) && (n.Replication.Syncing || (!n.Live() && n.Fault.Kind == topology.Loading))
-			})
-			return Synced(snap, ids...)
-		})
-		if err == nil || !transferring || ctx.Err() != nil || time.Since(start) > longestTransfer {
-			return err
-		}
-	}
 }
 
 // Synced is nil when each of the nodes is a replica that follows its primary's writes.

@@ -24,7 +24,7 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 		case snap.IsStandIn(n):
 			return fmt.Errorf("%s was not removed, because its primary has stopped answering", n)
 		case n.Live():
-			if err := a.Cluster.To(n).Reset(ctx); err != nil {
+			if err := a.onceLoaded(ctx, func() error { return a.Cluster.To(n).Reset(ctx) }); err != nil {
 				return err
 			}
 		}

@@ -173,3 +173,6 @@ type replyError string
 func (e replyError) Error() string { return string(e) }
 
 func (replyError) RedisError() {}
+
+// IsLoading reports whether the node turned a command away because it is loading its data.
+func IsLoading(err error) bool { return replyIs(err, "LOADING") }

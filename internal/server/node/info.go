@@ -104,6 +104,8 @@ func (in info) replication() topology.Replication {
 		Offset:        cmp.Or(in.int("slave_repl_offset"), in.int("master_repl_offset")),
 		LinkUp:        in["master_link_status"] == "up",
 		Syncing:       in["master_sync_in_progress"] == "1",
+		SyncProgress:  in.int("current_save_keys_processed") + in.int("master_sync_read_bytes") + in.int("loading_loaded_bytes"),
+		FullSyncs:     in.int("sync_full"),
 		NeverLinked:   down < 0 || down > in.int("uptime_in_seconds")+1, // 6.2 counts from 1970
 		History:       topology.HistoryID(in["master_replid"]),
 		Previous:      topology.HistoryID(in["master_replid2"]),

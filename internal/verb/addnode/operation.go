@@ -2,10 +2,12 @@ package addnode
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/ctl/ctl/internal/migrate"
 	"github.com/ctl/ctl/internal/model/advice"
+	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/admin"
@@ -27,6 +29,8 @@ type Join struct {
 	operation.Steps
 	Node    *topology.Node
 	Replica bool
+	// Promoted is true of a node that was to be a replica, and that a failover has since made a primary.
+	Promoted bool
 }
 
 // Next is the join, with the moves that will follow it, and then those moves.
@@ -61,9 +65,10 @@ func (o Operation) join(ctx context.Context, s *operation.Session) (*operation.C
 		return nil, err
 	}
 	steps, err := Plan(snap, n, o.Options)
-	join := &Join{operation.Steps{Snapshot: snap.With(n), List: steps}, n, o.Replica}
+	promoted := o.Replica && !n.Slots.Empty()
+	join := &Join{Steps: operation.Steps{Snapshot: snap.With(n), List: steps}, Node: n, Replica: o.Replica && !promoted, Promoted: promoted}
 	if err != nil || !o.Rebalance {
-		return operation.Of(join), err
+		return &operation.Change{Actions: []operation.Action{join}, Risks: join.risks()}, err
 	}
 	moves, err := balance(ctx, n, func(ctx context.Context, planner migrate.Planner) (*migrate.Prepared, error) {
 		if len(steps) == 0 {
@@ -73,6 +78,17 @@ func (o Operation) join(ctx context.Context, s *operation.Session) (*operation.C
 	})
 	moves.Preview = len(steps) > 0
 	return operation.Of(join, moves), err
+}
+
+// risks names a replica that shares its primary's host, in a cluster that has other hosts.
+func (j *Join) risks() []operation.Risk {
+	apart := func(n *topology.Node) bool { return n.Addr.Host != j.Node.Addr.Host }
+	for _, step := range j.List {
+		if primary := j.Snapshot.Node(step.Peer); step.Action == plan.Replicate && !apart(primary) && slices.ContainsFunc(j.Snapshot.Nodes, apart) {
+			return []operation.Risk{operation.Risk(fmt.Sprintf("%s is on the same host as its primary %s, so the two can fail together", j.Node, primary))}
+		}
+	}
+	return nil
 }
 
 func balance(ctx context.Context, n *topology.Node, prepare func(context.Context, migrate.Planner) (*migrate.Prepared, error)) (*rebalance.Moves, error) {

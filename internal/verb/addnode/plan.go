@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/plan"
@@ -46,14 +47,39 @@ func Plan(snap *topology.Snapshot, n *topology.Node, o Options) ([]plan.Step, er
 	if !isMember || len(topology.Among(n.ID).Gaps(snap)) > 0 {
 		steps = append(steps, plan.Step{Action: plan.Join, Node: n.ID})
 	}
-	if !o.Replica || (n.IsReplica() && o.ReplicaOf == "") {
+	if !o.Replica || (n.IsReplica() && o.ReplicaOf == "") || (isMember && hasFailedOver(snap, n, o.ReplicaOf)) {
 		return steps, nil
 	}
 	primary, err := choosePrimary(snap, n, o)
-	if err == nil && n.Primary != primary.ID {
-		steps = append(steps, plan.Step{Action: plan.Replicate, Node: n.ID, Peer: primary.ID})
+	if err != nil {
+		return nil, err
 	}
-	return steps, err
+	for _, r := range snap.LiveShardOf(n) { // its own replicas would otherwise follow a replica
+		if err := guard.RequireFollower(primary, r); err != nil {
+			return nil, err
+		}
+		if r.Primary != primary.ID {
+			steps = append(steps, plan.Step{Action: plan.Replicate, Node: r.ID, Peer: primary.ID})
+		}
+	}
+	return steps, nil
+}
+
+// hasFailedOver reports whether the member is where an earlier run put it, but for a failover since.
+func hasFailedOver(snap *topology.Snapshot, n *topology.Node, replicaOf string) bool {
+	// A former replica continues another's stream of writes or, if it has restarted, loaded its keys.
+	promoted := n.IsPrimary() && !n.Slots.Empty() && (n.Replication.PreviousEnd > 0 || n.Disk.LoadedKeys > 0)
+	if replicaOf == "" {
+		return promoted
+	}
+	old, err := snap.Resolve(replicaOf)
+	if err != nil || old.ID == n.ID {
+		return false
+	}
+	if old.IsReplica() {
+		return old.Primary == n.ID || old.Primary == n.Primary
+	}
+	return promoted && !old.Live() && old.Slots.Empty()
 }
 
 // requireEmpty lets a node know members of this cluster, as it does after a half-finished join.
@@ -97,14 +123,7 @@ func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topol
 			Next("empty it first").Run("rebalance", "--weight", n.ID.Short()+"=0")
 	}
 	if o.ReplicaOf == "" {
-		shards := placement.ShardsOf(snap)
-		for i := range shards { // replicas that are still syncing count here
-			shards[i].Replicas = snap.LiveReplicasOf(shards[i].Primary.ID)
-		}
-		if len(shards) == 0 {
-			return nil, failure.Refused.Errorf("no primary with slots answers").Run("check")
-		}
-		return placement.Neediest(shards, n), nil
+		return neediest(snap, n)
 	}
 	primary, err := snap.ResolvePrimary(o.ReplicaOf)
 	switch {
@@ -116,4 +135,31 @@ func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topol
 		return nil, failure.Refused.Errorf("%s %s", primary, primary.Fault.Detail).Run("check")
 	}
 	return primary, nil
+}
+
+// neediest chooses among the primaries whose data n can read. One with no replica comes first, even if it has no slots yet.
+func neediest(snap *topology.Snapshot, n *topology.Node) (*topology.Node, error) {
+	owners := slices.DeleteFunc(snap.Owners(), func(p *topology.Node) bool { return !p.Live() })
+	if len(owners) == 0 {
+		return nil, failure.Refused.Errorf("no primary with slots answers").Run("check")
+	}
+	empty := slices.DeleteFunc(snap.LivePrimaries(), func(p *topology.Node) bool { return !p.Slots.Empty() || p.ID == n.ID })
+	var bare, others []placement.Shard
+	for _, p := range slices.Concat(owners, empty) {
+		shard := placement.Shard{Primary: p, Replicas: snap.LiveReplicasOf(p.ID)} // those that are still syncing count here
+		switch {
+		case !guard.CanFollow(p, n):
+		case len(shard.Replicas) == 0:
+			bare = append(bare, shard)
+		case !p.Slots.Empty():
+			others = append(others, shard)
+		}
+	}
+	switch {
+	case len(bare) > 0:
+		return placement.Neediest(bare, n), nil
+	case len(others) > 0:
+		return placement.Neediest(others, n), nil
+	}
+	return nil, guard.RequireFollower(owners[0], n)
 }

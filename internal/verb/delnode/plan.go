@@ -1,10 +1,11 @@
-// Package delnode removes a node from a cluster.
+// Package delnode removes nodes from a cluster.
 package delnode
 
 import (
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/plan"
@@ -13,24 +14,47 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// Drain plans the move of all the node's slots to the primaries that have fewest.
-func Drain(snap *topology.Snapshot, id topology.NodeID, useEmpty bool, pinned slot.Set) (plan.Plan, error) {
-	n := snap.Node(id)
-	if n == nil || !n.IsPrimary() {
-		return plan.Plan{}, failure.Refused.Errorf("%s is no longer a primary", snap.Name(id)).Run("info")
+// Drain plans the move of all the sources' slots to the primaries that have fewest, and are not leaving.
+func Drain(snap *topology.Snapshot, sources, leaving []topology.NodeID, useEmpty bool, pinned slot.Set) (plan.Plan, error) {
+	var scope slot.Set
+	for _, id := range sources {
+		n := snap.Node(id)
+		if n == nil || !n.IsPrimary() {
+			return plan.Plan{}, failure.Refused.Errorf("%s is no longer a primary", snap.Name(id)).Run("info")
+		}
+		scope = scope.Union(n.Slots, n.Marked())
 	}
-	layout, resumed, err := plan.Resume(snap, n.Slots.Union(n.Marked()))
+	layout, resumed, err := plan.Resume(snap, scope)
 	if err != nil {
 		return plan.Plan{}, err
 	}
 	receivers := snap.Where(func(o *topology.Node) bool {
-		return o != n && o.IsPrimary() && o.Live() && (useEmpty || !layout[o.ID].Empty())
+		return !slices.Contains(leaving, o.ID) && o.IsPrimary() && o.Live() && (useEmpty || !layout[o.ID].Empty())
 	})
 	if len(receivers) == 0 {
-		return plan.Plan{}, failure.Refused.Errorf("no other primary can take the slots of %s", n).Next("add one, and pass --use-empty-primaries")
+		return plan.Plan{}, failure.Refused.Errorf("no other primary can take the slots of %s", text.List(among(snap, sources))).
+			Next("add one, and pass --use-empty-primaries")
 	}
-	layout.Drain(n.ID, topology.IDs(receivers), pinned)
+	for _, id := range sources {
+		layout.Drain(id, topology.IDs(receivers), pinned)
+	}
 	return plan.Towards(snap, layout, resumed)
+}
+
+// after is the cluster as the moves will leave it.
+func after(snap *topology.Snapshot, moves plan.Plan) *topology.Snapshot {
+	for _, share := range moves.Nodes {
+		if n := snap.Node(share.ID); n != nil {
+			changed := *n
+			changed.Slots = share.After
+			snap = snap.With(&changed)
+		}
+	}
+	return snap
+}
+
+func among(snap *topology.Snapshot, ids []topology.NodeID) []*topology.Node {
+	return snap.Where(func(n *topology.Node) bool { return slices.Contains(ids, n.ID) })
 }
 
 // requireRemovable refuses a node that data depends on, or that could not be kept out.
@@ -63,32 +87,64 @@ func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	return nil
 }
 
-// Plan finds new primaries for the node's replicas, which a drain may have scattered already, and removes it.
-func Plan(snap *topology.Snapshot, n *topology.Node, replicas []topology.NodeID) ([]plan.Step, error) {
-	if err := requireRemovable(snap, n); err != nil {
-		return nil, err
+// Plan finds new primaries for the nodes' replicas, which a drain may have scattered already, and removes the nodes.
+func Plan(snap *topology.Snapshot, leaving, replicas []topology.NodeID) ([]plan.Step, error) {
+	for _, n := range among(snap, leaving) {
+		if err := requireRemovable(snap, n); err != nil {
+			return nil, err
+		}
 	}
-	return removal(snap, n, replicas)
+	return removal(snap, leaving, replicas)
 }
 
-func removal(snap *topology.Snapshot, n *topology.Node, replicas []topology.NodeID) ([]plan.Step, error) {
-	orphans := snap.Where(func(r *topology.Node) bool {
-		return r.Live() && r.IsReplica() && (r.Primary == n.ID || slices.Contains(replicas, r.ID))
-	})
-	shards := slices.DeleteFunc(placement.ShardsOf(snap), func(s placement.Shard) bool { return s.Primary == n })
-	for i := range shards {
-		shards[i].Replicas = slices.DeleteFunc(shards[i].Replicas, func(r *topology.Node) bool { return r == n || slices.Contains(orphans, r) })
+func removal(snap *topology.Snapshot, leaving, replicas []topology.NodeID) ([]plan.Step, error) {
+	leaves := func(n *topology.Node) bool { return slices.Contains(leaving, n.ID) }
+	if len(slices.DeleteFunc(snap.Live(), leaves)) == 0 {
+		return nil, failure.Refused.Errorf("no member that answers would be left").Next("leave one node out")
 	}
-	if len(orphans) > 0 && len(shards) == 0 {
-		return nil, failure.Refused.Errorf("no live primary can take the replicas of %s", n).Next("remove them first")
+	orphans := snap.Where(func(r *topology.Node) bool {
+		return r.Live() && r.IsReplica() && !leaves(r) && (slices.Contains(leaving, r.Primary) || slices.Contains(replicas, r.ID))
+	})
+	shards := slices.DeleteFunc(placement.ShardsOf(snap), func(s placement.Shard) bool { return leaves(s.Primary) })
+	for i := range shards {
+		shards[i].Replicas = slices.DeleteFunc(shards[i].Replicas, func(r *topology.Node) bool { return leaves(r) || slices.Contains(orphans, r) })
+	}
+	shards, err := rehome(shards, orphans)
+	if err != nil {
+		return nil, err
 	}
 	var steps []plan.Step
-	for _, shard := range placement.Attach(shards, orphans) {
+	for _, shard := range shards {
 		for _, r := range shard.Replicas {
 			if r.Primary != shard.Primary.ID {
 				steps = append(steps, plan.Step{Action: plan.Replicate, Node: r.ID, Peer: shard.Primary.ID})
 			}
 		}
 	}
-	return append(steps, plan.Step{Action: plan.Remove, Node: n.ID}), nil
+	for _, n := range among(snap, leaving) {
+		steps = append(steps, plan.Step{Action: plan.Remove, Node: n.ID})
+	}
+	return steps, nil
+}
+
+// rehome gives each replica a primary whose data it can read. Those with less choice go first.
+func rehome(shards []placement.Shard, orphans []*topology.Node) ([]placement.Shard, error) {
+	var unrestricted []*topology.Node
+	for _, r := range orphans {
+		readable := slices.DeleteFunc(slices.Clone(shards), func(s placement.Shard) bool { return !guard.CanFollow(s.Primary, r) })
+		switch {
+		case len(shards) == 0:
+			return nil, failure.Refused.Errorf("no live primary can take the replica %s", r).Next("remove it too")
+		case len(readable) == 0:
+			return nil, failure.Refused.Errorf("no primary that stays can take a replica: %v", guard.RequireFollower(shards[0].Primary, r)).
+				Next("upgrade %s, or remove it too by adding it to the nodes, after a comma", r)
+		case len(readable) == len(shards):
+			unrestricted = append(unrestricted, r)
+		default:
+			primary := placement.Neediest(readable, r)
+			i := slices.IndexFunc(shards, func(s placement.Shard) bool { return s.Primary == primary })
+			shards[i].Replicas = append(shards[i].Replicas, r)
+		}
+	}
+	return placement.Attach(shards, unrestricted), nil
 }

@@ -3,6 +3,7 @@ package failover
 import (
 	"context"
 
+	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/discover"
 )
@@ -14,8 +15,9 @@ type Promotion struct {
 	Evacuation bool
 }
 
-// Operation promotes the named node or, if place is given, moves every primary away from there.
+// Operation promotes the named replica, replaces the named primary or, if place is given, moves every primary away from there.
 func Operation(names []string, place string) operation.Once {
+	var shown topology.NodeID
 	return func(ctx context.Context, s *operation.Session) (*operation.Change, error) {
 		snap, err := s.Snapshot(ctx, discover.Full)
 		if err != nil {
@@ -26,8 +28,10 @@ func Operation(names []string, place string) operation.Once {
 			p.List, err = Evacuate(snap, place)
 		} else {
 			p.Name = names[0]
-			p.List, err = Promote(snap, p.Name)
+			if p.List, err = Promote(snap, p.Name, shown); err == nil {
+				shown = p.List[0].Node
+			}
 		}
-		return operation.Of(p), err
+		return &operation.Change{Actions: []operation.Action{p}, Risks: Risks(snap, p.List)}, err
 	}
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// Promote plans one replica's promotion. A node that is a primary already needs none.
-func Promote(snap *topology.Snapshot, name string) ([]plan.Step, error) {
+// Promote plans the promotion of the named replica, or of the named primary's best one. shown is
+// the replica that an earlier plan chose, if any.
+func Promote(snap *topology.Snapshot, name string, shown topology.NodeID) ([]plan.Step, error) {
 	n, err := snap.Resolve(name)
 	switch {
 	case err != nil:
@@ -22,7 +23,9 @@ func Promote(snap *topology.Snapshot, name string) ([]plan.Step, error) {
 	case !n.Live():
 		return nil, failure.Refused.Errorf("%s %s", n, n.Fault.Detail).Run("check")
 	case n.IsPrimary():
-		return nil, nil
+		if n, err = bestHeir(snap, n, shown); err != nil {
+			return nil, err
+		}
 	}
 	primary := snap.Node(n.Primary)
 	if primary == nil || !primary.Live() {
@@ -64,8 +67,13 @@ func Evacuate(snap *topology.Snapshot, place string) ([]plan.Step, error) {
 		if err := requireReady(snap, primary); err != nil {
 			return nil, err
 		}
+		heirs, err := harmless(snap, primary, heirs)
+		if err != nil {
+			return nil, err
+		}
 		heir := slices.MinFunc(heirs, func(a, b *topology.Node) int {
-			return cmp.Or(inZone[a.Zone]-inZone[b.Zone], onHost[a.Addr.Host]-onHost[b.Addr.Host])
+			return cmp.Or(avoiding(a, b, func(n *topology.Node) bool { return unelectable(snap, n) }),
+				inZone[a.Zone]-inZone[b.Zone], onHost[a.Addr.Host]-onHost[b.Addr.Host])
 		})
 		count(heir)
 		steps = append(steps, plan.Step{Action: plan.Failover, Node: heir.ID, Peer: primary.ID})

@@ -1,0 +1,104 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ctl/ctl/internal/dev/testbed"
+	"github.com/ctl/ctl/internal/model/slot"
+)
+
+func TestMembersOfMixedVersions(t *testing.T) {
+	t.Parallel()
+	older, newer := testbed.OlderAndNewer(t)
+	x := newTrio(t, testbed.Shape{Builds: []testbed.Build{older, newer, newer}, Hosts: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}})
+	data := x.Fill(slot.Of(1, 201), 5)
+	old, upgraded := x.Add(testbed.Config{Build: older}), x.Add(testbed.Config{Build: newer})
+	readOnly(t).run(t, "add-node", old.Addr(), x.Addr(), "--replica-of", x.b.ID(), "--yes").exits(4, "cannot read")
+	ctl(t, "add-node", upgraded.Addr(), x.Addr(), "--replica-of", x.a.ID(), "--yes").exits(0)
+	readOnly(t).run(t, "failover", x.Addr(), x.a.ID(), "--yes").exits(4, "cannot read")
+	readOnly(t).run(t, "failover", x.Addr(), "--evacuate", x.a.Host, "--yes").exits(4, "cannot read")
+	readOnly(t).run(t, "failover", x.Addr(), upgraded.ID(), "--simulate").exits(0, "cannot read")
+
+	ctl(t, "add-node", old.Addr(), x.Addr(), "--replica", "--yes").exits(0)
+	equal(t, "the only primary that it can read", old.View().Me().Primary, x.a.View().Self)
+	readOnly(t).run(t, "del-node", x.c.Addr(), x.a.ID(), "--drain", "--yes").exits(4, "cannot read", old.Addr())
+	ctl(t, "failover", x.Addr(), x.a.ID(), "--yes").exits(0)
+	equal(t, "the replica that can feed the others is promoted", old.IsPrimary(), true)
+	x.RequireIntact(data...)
+}
+
+func TestMembersGetReplicasAndFailOver(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Empty: 1})
+	data, empty := x.Fill(slot.Of(1), 5), x.Servers[3]
+	readOnly(t).run(t, "failover", x.Addr(), x.a.ID(), "--yes").exits(4, "no replica")
+	readOnly(t).run(t, "add-node", x.a.Addr(), x.Addr(), "--replica", "--yes").exits(4, "already a primary")
+	for range 4 {
+		ctl(t, "add-node", x.Add(x.a.Config).Addr(), x.Addr(), "--replica", "--yes").exits(0)
+	}
+	equal(t, "replicas of the empty primary", empty.Number("connected_slaves"), 1)
+
+	heir := x.ReplicaOf(x.a)
+	ctl(t, "failover", x.Addr(), x.a.Addr(), "--yes").exits(0)
+	equal(t, "the old primary follows", x.ReplicaOf(heir), x.a)
+	readOnly(t).run(t, "add-node", heir.Addr(), x.Addr(), "--replica", "--yes").exits(0, "now a primary")
+	readOnly(t).run(t, "add-node", heir.Addr(), x.Addr(), "--replica-of", x.a.ID(), "--yes").exits(0, "now a primary")
+
+	readOnly(t).run(t, "del-node", x.Addr(), x.a.ID(), "--simulate").exits(0, "last replica")
+	readOnly(t).run(t, "del-node", x.Addr(), x.b.ID(), "--drain", "--simulate").exits(0, "majority")
+	x.RequireIntact(data...)
+}
+
+func TestMembersLeaveTogether(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, withReplicas())
+	data := x.Fill(slot.Of(1, 201), 5)
+	leaving, orphan := x.ReplicaOf(x.a), x.ReplicaOf(x.b)
+	withAddress := readOnly(t)
+	withAddress.env = map[string]string{"CTL_ADDR": x.c.Addr()}
+	withAddress.run(t, "del-node", x.a.Addr(), x.b.Addr(), "--drain", "--simulate").exits(0, "removes only "+x.b.Addr(), x.a.Addr()+","+x.b.Addr())
+
+	names := strings.Join([]string{x.a.Addr(), x.b.ID(), leaving.Addr()}, ",")
+	readOnly(t).run(t, "del-node", x.c.Addr(), names, "--yes").exits(4, "--drain")
+	o := ctl(t, "del-node", x.c.Addr(), names, "--drain", "--yes").exits(0, "400 slots", "majority")
+	equal(t, "plans shown", strings.Count(o.stdout, "- reset"), 3)
+	readOnly(t).run(t, "del-node", x.c.Addr(), names, "--drain", "--yes").exits(0, "nothing to remove")
+	equal(t, "members", len(x.c.View().Members), 3)
+	equal(t, "the primary of the replica that stays", orphan.View().Me().Primary, x.c.View().Self)
+	for _, s := range []*testbed.Server{x.a, x.b, leaving} {
+		equal(t, "a removed node's peers", len(s.View().Members), 1)
+		s.Kill()
+	}
+	x.RequireIntact(data...)
+}
+
+// The transfers here cannot end until the test lets them, so a wait that was not kept would hang.
+func TestMembersKeepTheirWait(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	data := x.Fill(slot.Of(1), 300)
+	x.a.Do("CONFIG", "SET", "rdb-key-save-delay", 1_000_000)
+	ctl(t, "add-node", x.Add(x.a.Config).Addr(), x.Addr(), "--replica-of", x.a.ID(), "--wait", "2s", "--yes").exits(1, "after 2s", "not yet in sync")
+	x.RequireIntact(data...)
+}
+
+func TestMembersThatLoadAreAwaited(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{Lines: []string{"key-load-delay 10000", "loading-process-events-interval-bytes 1024", "rdbcompression no"}}})
+	data := append(x.Fill(slot.Of(1), 5), x.Load(testbed.Strings{Prefix: testbed.Tag(201), Count: 300, Size: 2000}))
+	replica := x.Add(x.a.Config)
+	ctl(t, "add-node", replica.Addr(), x.Addr(), "--yes").exits(0)
+	id := replica.ID()
+	replica.Do("CLUSTER", "REPLICATE", x.b.ID())
+	testbed.Until(t, "the replica loads", func() bool { return replica.Info("loading") == "1" })
+	ctl(t, "del-node", x.c.Addr(), id, "--yes").exits(0)
+
+	// The emptied node follows b by itself, and loads its keys.
+	ctl(t, "del-node", x.c.Addr(), x.a.ID(), "--drain", "--yes").exits(0)
+	for _, s := range []*testbed.Server{replica, x.a} {
+		equal(t, "a removed node's peers", len(s.View().Members), 1)
+		s.Kill()
+	}
+	x.RequireIntact(data...)
+}
