@@ -22,7 +22,8 @@ func TestMembersOfMixedVersions(t *testing.T) {
 
 	ctl(t, "add-node", old.Addr(), x.Addr(), "--replica", "--yes").exits(0)
 	equal(t, "the only primary that it can read", old.View().Me().Primary, x.a.View().Self)
-	readOnly(t).run(t, "del-node", x.c.Addr(), x.a.ID(), "--drain", "--yes").exits(4, "cannot read", old.Addr())
+	ctl(t, "del-node", x.c.Addr(), x.a.ID(), "--drain", "--yes").exits(4, "cannot read", old.Addr())
+	equal(t, "its slots", x.a.Slots().String(), slotsOfA.String())
 	ctl(t, "failover", x.Addr(), x.a.ID(), "--yes").exits(0)
 	equal(t, "the replica that can feed the others is promoted", old.IsPrimary(), true)
 	x.RequireIntact(data...)
@@ -73,11 +74,11 @@ func TestMembersLeaveTogether(t *testing.T) {
 	x.RequireIntact(data...)
 }
 
-// The transfers here cannot end until the test lets them, so a wait that was not kept would hang.
+// The transfer takes a second for each key, so a wait that was extended would end in success.
 func TestMembersKeepTheirWait(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{})
-	data := x.Fill(slot.Of(1), 300)
+	data := x.Fill(slot.Of(1), 10)
 	x.a.Do("CONFIG", "SET", "rdb-key-save-delay", 1_000_000)
 	ctl(t, "add-node", x.Add(x.a.Config).Addr(), x.Addr(), "--replica-of", x.a.ID(), "--wait", "2s", "--yes").exits(1, "after 2s", "not yet in sync")
 	x.RequireIntact(data...)
