@@ -77,8 +77,15 @@ func (o *Operation) Next(ctx context.Context, s *operation.Session, done []opera
 	}
 	report, err := check.Judge(p.Snapshot, p.Findings, check.Options{Zones: s.Zones})
 	report.Findings = withoutRepeats(report.Findings, s.Given)
-	p.Findings = report.Findings
+	p.Findings = report.Findings.Where(func(f health.Finding) bool { return !o.isReplaced(p.Snapshot, f) })
 	return operation.Of(&Verdict{report, len(done) > 0, p.remaining(len(done) > 0)}), err
+}
+
+// isReplaced reports whether a finding is only that a primary, whose replacement the operator has
+// asked for, is still down. That is no failure of the repair.
+func (o Options) isReplaced(snap *topology.Snapshot, f health.Finding) bool {
+	down := f.Code == health.NodeDown || f.Code == health.NodeFrozen
+	return down && (o.ForceFailover || o.AcceptDataLoss) && snap.Node(f.Nodes[0]).IsPrimary() && health.HoldsNothing(snap, snap.Node(f.Nodes[0]))
 }
 
 // proposal is a round that has passed the checks on moving keys.
