@@ -180,11 +180,13 @@ func TestAdviceMendsItsFinding(t *testing.T) {
 		editOwnLine(t, x.a, func(fields []string) []string { return slices.Replace(fields, 6, 7, "2") })
 		x.mendsAt(strings.Join(x.Addrs(), ","), health.EqualEpochs)
 	})
-	parallel(t, "views", func(t *testing.T) {
-		x := newTrio(t, testbed.Shape{})
-		x.c.Do("CLUSTER", "SETSLOT", 5, "NODE", x.b.ID()) // b has the higher epoch, so gossip leaves that
-		x.mends(health.ViewsDisagree)
-	})
+	if !testbed.DefaultBuild(t).AtLeast(7, 0) { // newer servers heal that by themselves
+		parallel(t, "views", func(t *testing.T) {
+			x := newTrio(t, testbed.Shape{})
+			x.c.Do("CLUSTER", "SETSLOT", 5, "NODE", x.b.ID()) // b has the higher epoch, so gossip leaves that
+			x.mends(health.ViewsDisagree)
+		})
+	}
 	if build := testbed.DefaultBuild(t); build.IsValkey {
 		parallel(t, "a replica's mark", func(t *testing.T) {
 			x := newTrio(t, testbed.Shape{Replicas: 1})

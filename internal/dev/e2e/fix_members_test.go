@@ -71,7 +71,7 @@ func TestFixForceFailover(t *testing.T) {
 	x.b.Kill()
 	ctl(t, "del-node", x.Addr(), heirs[0].ID(), "--yes").exits(4, "only copy")
 	ctl(t, x.fix("--accept-data-loss")...).exits(4, "--force-failover")
-	ctl(t, x.fix("--force-failover")...).exits(1, "start it again")
+	ctl(t, x.fix("--force-failover")...).exits(0, "start it again")
 	equal(t, "the heirs' slots", heirs[0].Slots().Union(heirs[1].Slots()).String(), "0-399")
 	x.RequireIntact(data...)
 }
