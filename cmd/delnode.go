@@ -17,7 +17,8 @@ func (a *app) delNodeCommand() *cobra.Command {
 		Long: `Remove a node and have every member forget it. A live one is reset and left
 running; its replicas get other primaries. A node with slots is refused, unless
 --drain first moves them to the primaries that have fewest. Several nodes,
-joined by commas, leave in one plan, and get no slots or replicas from each other.`,
+joined by commas, leave in one plan, and get no slots or replicas from each
+other.`,
 		Example: `  ctl del-node 10.0.0.1:6379 10.0.0.4:6379 --drain
   ctl del-node 10.0.0.1:6379 3f9a0c12,77b01e5d --yes`,
 		RunE: a.withNames(1, func(where, names []string) error {

@@ -13,10 +13,10 @@ func (a *app) failoverCommand() *cobra.Command {
 		Short: "Promote a replica, or move all primaries off a host or zone",
 		Long: `Promote a replica that is in sync, losing no write, and wait until its old
 primary follows it. If NODE is a primary, its best replica is promoted, so a
-second run with the same NODE swaps the roles back. With --evacuate, replace each
-primary on a host or in a zone, one at a time. A replica whose data the rest of
-its shard cannot read is promoted only if it is named. For a dead primary, use
-ctl fix --force-failover.`,
+second run with the same NODE swaps the roles back. With --evacuate, replace
+each primary on a host or in a zone, one at a time. A replica whose data the
+rest of its shard cannot read is promoted only if it is named. For a dead
+primary, use ctl fix --force-failover.`,
 		Example: `  ctl failover 10.0.0.1:6379 10.0.0.2:6380
   ctl failover 10.0.0.1:6379 --evacuate 10.0.0.3`,
 		RunE: func(command *cobra.Command, args []string) error {

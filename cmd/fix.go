@@ -14,8 +14,8 @@ func (a *app) fixCommand() *cobra.Command {
 		Short: "Repair what check finds",
 		Long: `Finish half-moved slots, bring stranded keys home, cover uncovered slots,
 re-introduce nodes and forget ghosts. Of two copies of a key, the one that
-clients see wins, and the other is saved to a file first. A real run exits 1 if an
-error remains that it was not asked to leave.`,
+clients see wins, and the other is saved to a file first. A real run exits 1 if
+an error remains that it was not asked to leave.`,
 		Example: `  ctl fix 10.0.0.1:6379 --simulate
   ctl fix 10.0.1.1:6379,10.0.1.2:6379,10.0.1.3:6379   # after new addresses
   ctl fix 10.0.0.1:6379 --force-failover`,

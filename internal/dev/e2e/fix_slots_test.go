@@ -238,7 +238,7 @@ func TestFixAfterAFailoverInTheMiddleOfAMove(t *testing.T) {
 			} else {
 				x.FailOver(x.ReplicaOf(victim))
 			}
-			ctl(t, "fix", x.c.Addr(), "--yes").exits(0)
+			ctl(t, "fix", x.c.Addr(), "--yes").succeedsButForADeadPrimary()
 			x.Settle()
 			x.RequireIntact(data...)
 		})

@@ -59,7 +59,7 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 			if hasCopies {
 				ctl(t, append(command(x), "--rescue-dir", filepath.Join(t.TempDir(), "missing"))...).exits(1, "--rescue-dir")
 			}
-			doc := ctl(t, command(x)...).exits(0).json()
+			doc := ctl(t, command(x)...).succeedsButForADeadPrimary().json()
 			x.RequireWhole()
 			equal(t, "the keys that exist", fmt.Sprint(x.Readable(d)), "[1 2 3 4]")
 			equal(t, "they were saved", len(doc.Rescued) > 0, hasCopies)
@@ -83,7 +83,7 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 		x.FailOver(heir)
 		x.Settle()
 		strand(x.b, heir, 1, 3)
-		ctl(t, x.fix()...).exits(0)
+		ctl(t, x.fix()...).succeedsButForADeadPrimary()
 		x.RequireIntact(data...)
 	})
 }

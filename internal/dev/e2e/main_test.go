@@ -74,6 +74,15 @@ func (o outcome) exits(code int, phrases ...string) outcome {
 	return o
 }
 
+// succeedsButForADeadPrimary lets fix end with one error: a primary that has been replaced is still down.
+func (o outcome) succeedsButForADeadPrimary() outcome {
+	o.t.Helper()
+	if o.code == 0 {
+		return o
+	}
+	return o.exits(1, "error: 1 error that fix cannot repair", "it owns no slots, as after a failover")
+}
+
 // document is the fields of --json that tests read.
 type document struct {
 	Error, Advice, Status string
