@@ -86,8 +86,8 @@ func TestMembersKeepTheirWait(t *testing.T) {
 
 func TestMembersThatLoadAreAwaited(t *testing.T) {
 	t.Parallel()
-	x := newTrio(t, testbed.Shape{Config: testbed.Config{Lines: []string{"key-load-delay 10000", "loading-process-events-interval-bytes 1024", "rdbcompression no"}}})
-	data := append(x.Fill(slot.Of(1), 5), x.Load(testbed.Strings{Prefix: testbed.Tag(201), Count: 300, Size: 2000}))
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{Lines: []string{"key-load-delay 10000", "rdbcompression no"}}})
+	data := append(x.Fill(slot.Of(1), 5), x.Load(testbed.Strings{Prefix: testbed.Tag(201), Count: 300, Size: 100_000}))
 	replica := x.Add(x.a.Config)
 	ctl(t, "add-node", replica.Addr(), x.Addr(), "--yes").exits(0)
 	id := replica.ID()

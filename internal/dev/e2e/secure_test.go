@@ -83,7 +83,7 @@ func TestEveryCommandWithTLSAndTheDocumentedACL(t *testing.T) {
 	auth := []any{"COPY", "AUTH2", "admin", "root"}
 	strand(a, replica, 50, 3, auth...)
 	a.Do("CLUSTER", "DELSLOTS", 60)
-	change("fix", a.Addr(), "--rescue-dir", dir)
+	change("fix", a.Addr(), "--rescue-dir", dir, "--stray-keys", "keep")
 
 	source := testbed.Start(t, testbed.Config{Standalone: true, TLS: certificates, Password: "other", Lines: []string{"requirepass other"}})
 	source.Do("SET", "imported", "value")

@@ -33,7 +33,7 @@ func TestRollBackClosesTheSlotsOfATargetThatRefusesWrites(t *testing.T) {
 				open(x.a, x.b, s)
 			}
 			refusal.start(t, x.b)
-			ctl(t, x.fix("--roll-back")...).exits(0)
+			ctl(t, x.fix("--roll-back")...).exits(1, "1 error that fix cannot repair", "refuses writes")
 			equal(t, "the source's slots", x.a.Slots().String(), slotsOfA.String())
 			x.a.Do("SET", testbed.Tag(1)+"new", "taken")
 			x.RequireIntact(data...)

@@ -94,7 +94,7 @@ func (a Admin) runTogether(ctx context.Context, snap *topology.Snapshot, steps [
 	case plan.Takeover:
 		return a.Agree(ctx, topology.Among(ids...), func(snap *topology.Snapshot) error { return promoted(snap, ids...) })
 	case plan.Failover:
-		return a.awaitFailover(ctx, steps[0])
+		return a.awaitFailover(ctx, snap, steps[0])
 	}
 	return nil
 }

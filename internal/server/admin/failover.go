@@ -8,9 +8,9 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// awaitFailover returns once the old primary follows the new one, so that the shard has its
-// replica back before any next step.
-func (a Admin) awaitFailover(ctx context.Context, step plan.Step) error {
+// awaitFailover returns once the old primary and its other replicas follow the new one, so that the
+// shard has its replicas back before any next step.
+func (a Admin) awaitFailover(ctx context.Context, before *topology.Snapshot, step plan.Step) error {
 	// A server drops an attempt after 5 s, as happens when primaries voted in this shard just
 	// before. Each attempt holds the shard's writes, so there are only a few.
 	const betweenAttempts, mostAttempts = 10 * time.Second, 4
@@ -28,5 +28,6 @@ func (a Admin) awaitFailover(ctx context.Context, step plan.Step) error {
 	if err != nil {
 		return err
 	}
-	return a.AwaitSync(ctx, step.Peer)
+	others := before.Where(func(n *topology.Node) bool { return n.InSync() && n.Primary == step.Peer && n.ID != step.Node })
+	return a.AwaitSync(ctx, append(topology.IDs(others), step.Peer)...)
 }

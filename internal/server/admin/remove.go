@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/text"
@@ -29,7 +30,7 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 			}
 		}
 	}
-	_, err := a.Cluster.Await(ctx, discover.Views, a.Wait, func(snap *topology.Snapshot) error {
+	after, err := a.Cluster.Await(ctx, discover.Views, a.Wait, func(snap *topology.Snapshot) error {
 		var pending []error
 		for _, step := range steps {
 			remembering := snap.Where(func(n *topology.Node) bool { return n.Live() && n.View.Member(step.Node) != nil })
@@ -40,5 +41,15 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 		}
 		return errors.Join(pending...)
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	// A member that forgets a primary also forgets whom that primary's former replicas follow.
+	unsure := after.Where(func(n *topology.Node) bool {
+		return n.InSync() && slices.ContainsFunc(after.Live(), func(o *topology.Node) bool { return o.View.Sees(n) && o.View.Member(n.ID).Primary == "" })
+	})
+	if len(unsure) == 0 {
+		return nil
+	}
+	return a.Agree(ctx, topology.Among(topology.IDs(unsure)...), nil)
 }
