@@ -103,3 +103,20 @@ func TestMembersThatLoadAreAwaited(t *testing.T) {
 	}
 	x.RequireIntact(data...)
 }
+
+func TestMembersKeepWhatOnlyAReplicaHolds(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Replicas: 1})
+	small, last := x.ReplicaOf(x.b), x.ReplicaOf(x.a)
+	x.Fill(slot.Of(1, 201), 20)
+	x.awaitReplication()
+	small.Do("CONFIG", "SET", "maxmemory", small.Number("used_memory")/2)
+	ctl(t, "failover", x.Addr(), x.b.ID(), "--yes").exits(4, "maxmemory")
+	ctl(t, "failover", x.Addr(), small.ID(), "--yes").exits(4, "maxmemory")
+
+	dropOut(t, last)
+	restartWith(t, x.a)
+	testbed.Eventually(t, func() error { return x.a.Try("SET", testbed.Tag(1), "new").Err() })
+	ctl(t, "del-node", x.Addr(), last.ID(), "--yes").exits(4, "only copy")
+	equal(t, "the replica's keys", last.Do("DBSIZE"), "20")
+}

@@ -61,7 +61,7 @@ func (e *examiner) chains() {
 // NewPrimaryFor is the primary that a chained replica can follow instead without losing data, or nil.
 func NewPrimaryFor(snap *topology.Snapshot, n *topology.Node) *topology.Node {
 	primary := snap.PrimaryOf(n.ID)
-	if primary == nil || !primary.Live() || unreadableBecause(primary, n) != "" || (primary.Keys.Total() == 0 && n.Keys.Total() > 0) {
+	if primary == nil || !primary.Live() || unreadableBecause(primary, n) != "" || n.MayHoldKeysLostBy(primary) {
 		return nil
 	}
 	return primary

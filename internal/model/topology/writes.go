@@ -48,3 +48,15 @@ func (n *Node) OutOfMemory() *Refusal {
 		"raise its maxmemory, delete keys, or move slots to a primary that has room",
 	}
 }
+
+// MayHoldKeysLostBy reports whether n, a replica with no link, has more keys than a primary whose
+// data has another history, as after a restart without them.
+func (n *Node) MayHoldKeysLostBy(primary *Node) bool {
+	own, theirs := n.Replication, primary.Replication
+	related := own.History != "" && (own.History == theirs.History || own.History == theirs.Previous)
+	return n.Keys.Total() > primary.Keys.Total() && !related && !(own.LinkUp && n.Primary == primary.ID)
+}
+
+// IsOverMaxmemory matters for a replica, which by default ignores the limit until it is promoted, and
+// then evicts keys or refuses writes.
+func (n *Node) IsOverMaxmemory() bool { return n.Memory.Max > 0 && n.Memory.Used > n.Memory.Max }

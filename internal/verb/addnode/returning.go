@@ -39,7 +39,7 @@ func (o Operation) planReset(snap *topology.Snapshot, n *topology.Node) (*reset,
 	if r.shard != nil && (!r.shard.Live() || r.shard.Slots.Empty()) {
 		r.shard = nil
 	}
-	losesData := n.Keys.Total() > 0 && (r.shard == nil || r.shard.Keys.Total() == 0)
+	losesData := n.Keys.Total() > 0 && (r.shard == nil || n.MayHoldKeysLostBy(r.shard))
 	if losesData && !o.DiscardData {
 		next := advice.Say("copy its data files if you need them; then take it back empty").Run("add-node", "--discard-data")
 		if next.Command.Lead = []string{n.Dial.String()}; o.Replica {

@@ -75,6 +75,9 @@ func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	case snap.IsStandIn(n):
 		return failure.Refused.Errorf("the primary of %s does not answer, so this may be the only copy of its keys", n).
 			Next("bring the primary back, or promote the replica").Run("fix", "--force-failover")
+	case n.IsReplica() && n.Live() && snap.Node(n.Primary) != nil && n.MayHoldKeysLostBy(snap.Node(n.Primary)):
+		return failure.Refused.Errorf("%s has no link to its primary, and more keys than it, so this may be their only copy", n).
+			Next("save its data if you need it; then stop it, and run this again")
 	case !n.IsPrimary():
 		return nil
 	case !n.Slots.Empty() && !n.Live():

@@ -23,13 +23,16 @@ func Promote(snap *topology.Snapshot, name string, shown topology.NodeID) ([]pla
 	case !n.Live():
 		return nil, failure.Refused.Errorf("%s %s", n, n.Fault.Detail).Run("check")
 	case n.IsPrimary():
-		if n, err = bestHeir(snap, n, shown); err != nil {
+		if n, err = bestSuccessor(snap, n, shown); err != nil {
 			return nil, err
 		}
 	}
 	primary := snap.Node(n.Primary)
 	if primary == nil || !primary.Live() {
 		return nil, failure.Refused.Errorf("the primary of %s does not answer, so it cannot hand over", n).Run("fix", "--force-failover")
+	}
+	if n.IsOverMaxmemory() {
+		return nil, failure.Refused.Errorf("%s uses more than its maxmemory, so as a primary it would evict keys or refuse writes", n).Next("raise its maxmemory")
 	}
 	if !n.InSync() {
 		return nil, failure.Refused.Errorf("%s is not in sync with its primary", n).Run("check", "--wait", "5m")
@@ -59,24 +62,24 @@ func Evacuate(snap *topology.Snapshot, place string) ([]plan.Step, error) {
 		if !inside(primary) {
 			continue
 		}
-		heirs := slices.DeleteFunc(snap.ReplicasOf(primary.ID), func(n *topology.Node) bool { return inside(n) || !n.InSync() })
-		if len(heirs) == 0 || !primary.Live() {
+		candidates := slices.DeleteFunc(snap.ReplicasOf(primary.ID), func(n *topology.Node) bool { return inside(n) || !n.InSync() })
+		if len(candidates) == 0 || !primary.Live() {
 			return nil, failure.Refused.Errorf("%s has no replica in sync elsewhere", primary).
 				Run("add-node", "--replica-of", primary.ID.Short())
 		}
 		if err := requireReady(snap, primary); err != nil {
 			return nil, err
 		}
-		heirs, err := harmless(snap, primary, heirs)
+		candidates, err := harmless(snap, primary, candidates)
 		if err != nil {
 			return nil, err
 		}
-		heir := slices.MinFunc(heirs, func(a, b *topology.Node) int {
+		successor := slices.MinFunc(candidates, func(a, b *topology.Node) int {
 			return cmp.Or(avoiding(a, b, func(n *topology.Node) bool { return unelectable(snap, n) }),
 				inZone[a.Zone]-inZone[b.Zone], onHost[a.Addr.Host]-onHost[b.Addr.Host])
 		})
-		count(heir)
-		steps = append(steps, plan.Step{Action: plan.Failover, Node: heir.ID, Peer: primary.ID})
+		count(successor)
+		steps = append(steps, plan.Step{Action: plan.Failover, Node: successor.ID, Peer: primary.ID})
 	}
 	return steps, nil
 }

@@ -13,17 +13,20 @@ import (
 )
 
 // drawbacks is what promoting the replica would cost. ctl chooses no replica that has any.
-func drawbacks(snap *topology.Snapshot, primary, heir *topology.Node) (costs []string) {
-	if err := guard.RequireFollower(primary, heir); err != nil {
+func drawbacks(snap *topology.Snapshot, primary, successor *topology.Node) (costs []string) {
+	if err := guard.RequireFollower(primary, successor); err != nil {
 		costs = append(costs, fmt.Sprintf("%s, so it may lack some of them", err))
 	}
 	for _, n := range snap.LiveShardOf(primary) {
-		if err := guard.RequireFollower(heir, n); n != heir && err != nil {
+		if err := guard.RequireFollower(successor, n); n != successor && err != nil {
 			costs = append(costs, fmt.Sprintf("%s, so as its replica it could miss writes, and never sync again", err))
 		}
 	}
-	if refusal := heir.RefusesWrites(); refusal != nil {
-		costs = append(costs, fmt.Sprintf("%s %s, so it would take no writes", heir, refusal.Why))
+	if successor.IsOverMaxmemory() {
+		costs = append(costs, fmt.Sprintf("%s uses more than its maxmemory, so it would evict keys or refuse writes", successor))
+	}
+	if refusal := successor.RefusesWrites(); refusal != nil {
+		costs = append(costs, fmt.Sprintf("%s %s, so it would take no writes", successor, refusal.Why))
 	}
 	return costs
 }
@@ -40,12 +43,12 @@ func Risks(snap *topology.Snapshot, steps []plan.Step) (risks []operation.Risk) 
 
 // harmless keeps the replicas that have no drawbacks, and refuses if that leaves none.
 func harmless(snap *topology.Snapshot, primary *topology.Node, replicas []*topology.Node) ([]*topology.Node, error) {
-	heirs := slices.DeleteFunc(slices.Clone(replicas), func(n *topology.Node) bool { return len(drawbacks(snap, primary, n)) > 0 })
-	if len(heirs) == 0 {
+	candidates := slices.DeleteFunc(slices.Clone(replicas), func(n *topology.Node) bool { return len(drawbacks(snap, primary, n)) > 0 })
+	if len(candidates) == 0 {
 		return nil, failure.Refused.Errorf("no replica can safely replace %s: %s", primary, drawbacks(snap, primary, replicas[0])[0]).
 			Next("if that is meant, as in an upgrade, name the replica").Run("failover", replicas[0].ID.Short())
 	}
-	return heirs, nil
+	return candidates, nil
 }
 
 // unelectable is true of a replica that is set never to take over, or that its voters have lost touch with.
@@ -53,9 +56,9 @@ func unelectable(snap *topology.Snapshot, n *topology.Node) bool {
 	return n.Has("nofailover") || snap.Suspected(n.ID)
 }
 
-// bestHeir chooses a primary's successor. Offsets move all the time, so the one that a plan has
+// bestSuccessor chooses a primary's successor. Offsets move all the time, so the one that a plan has
 // shown stays chosen for as long as it is fit.
-func bestHeir(snap *topology.Snapshot, primary *topology.Node, shown topology.NodeID) (*topology.Node, error) {
+func bestSuccessor(snap *topology.Snapshot, primary *topology.Node, shown topology.NodeID) (*topology.Node, error) {
 	inSync := slices.DeleteFunc(snap.ReplicasOf(primary.ID), func(n *topology.Node) bool { return !n.InSync() })
 	if len(inSync) == 0 {
 		return nil, failure.Refused.Errorf("%s has no replica in sync to replace it", primary).
@@ -66,15 +69,15 @@ func bestHeir(snap *topology.Snapshot, primary *topology.Node, shown topology.No
 		return nil, failure.Refused.Errorf("each replica of %s that is in sync has cluster-replica-no-failover, or is suspected of failing", primary).
 			Next("to promote one anyway, name it").Run("failover", inSync[0].ID.Short())
 	}
-	heirs, err := harmless(snap, primary, electable)
+	candidates, err := harmless(snap, primary, electable)
 	if err != nil {
 		return nil, err
 	}
 	// The failover waits for the last writes, so a small lag matters less than where the replica is.
 	const smallLag = 1 << 20
 	byOffset := func(a, b *topology.Node) int { return cmp.Compare(a.Replication.Offset, b.Replication.Offset) }
-	furthest := slices.MaxFunc(heirs, byOffset).Replication.Offset
-	return slices.MinFunc(heirs, func(a, b *topology.Node) int {
+	furthest := slices.MaxFunc(candidates, byOffset).Replication.Offset
+	return slices.MinFunc(candidates, func(a, b *topology.Node) int {
 		return cmp.Or(
 			avoiding(a, b, func(n *topology.Node) bool { return n.ID != shown }),
 			avoiding(a, b, func(n *topology.Node) bool { return furthest-n.Replication.Offset > smallLag }),
