@@ -32,20 +32,21 @@ type copier struct {
 	unwatched      int64       // bytes sent since the target was last read
 	justSent       []slot.Slot // sent since the target's offset was last read
 	offsetReads    *rate.Limiter
+	growth         growth
 }
 
 func newCopier(p *pair.Pair, access node.Access) *copier {
 	c := &copier{pair: p, shared: p.Shared, delay: p.SourceConn.Delay(p.Uncancelled), largest: guard.KeyLimit(p.Snapshot, p.Target)}
 	c.transfer = node.Transfer{To: topology.MigrateAddr(p.Source, p.Target, p.Shared.Cluster.TLS != nil), Timeout: p.Shared.Options.StallBudget(p.Snapshot)}
 	c.reader = usage.NewReader(p.Shared.Options.MaxStall, c.delay, p.Source.Memory)
-	c.reader.Access, c.reader.TrustAbove = access, c.largest.Bytes
+	c.reader.Access = access
 	c.marks = NewMarker(p.Uncancelled, p.Shared, c.delay)
 	// Multi-key commands on an open slot get TRYAGAIN, so a window lasts a fraction of a second,
 	// or long enough for its fixed round trips not to dominate. Shorter ones would stall clients
 	// more often, as every node syncs its nodes.conf at each handover.
 	const windowTime, tripsPerWindow = 300 * time.Millisecond, 100
 	c.windows = pace.Pacer{Target: max(windowTime, tripsPerWindow*c.delay), Floor: 256, Ceiling: 24 << 10}
-	c.trips = pace.Pacer{Target: p.Shared.Options.MaxStall, Delay: c.delay, Floor: 16 * costPerKey, Ceiling: 1 << 20}
+	c.trips = pace.Pacer{Target: p.Shared.Options.MaxStall, Delay: c.delay, Floor: 8 * costPerKey, Ceiling: 1 << 20}
 	// At full speed, reading the target's offset after every trip would add a tenth to the move.
 	const offsetsPerSecond = 200
 	c.offsetReads = rate.NewLimiter(offsetsPerSecond, offsetsPerSecond/2)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/discover"
@@ -25,8 +26,9 @@ type Marker struct {
 
 // NewMarker takes the network's delay to the nodes, or 0 if that is not known.
 func NewMarker(ctx context.Context, shared *pair.Shared, delay time.Duration) *Marker {
-	const fewest = 64 // each round trip costs a rewrite of nodes.conf on every node
-	return &Marker{context.WithoutCancel(ctx), shared.Cluster, pace.Pacer{Target: shared.Options.MaxStall, Delay: delay, Floor: fewest, Ceiling: mostWindowSlots}}
+	// Each round trip costs a rewrite of nodes.conf on every node, so a window's marks go in one.
+	fewest := int64(schedule.WindowSlots(shared.Options.MaxStall, 0))
+	return &Marker{context.WithoutCancel(ctx), shared.Cluster, pace.Pacer{Target: shared.Options.MaxStall, Delay: delay, Floor: fewest, Ceiling: schedule.MostWindowSlots}}
 }
 
 // Set returns once the node has acknowledged the step for every slot.

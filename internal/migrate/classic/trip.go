@@ -155,6 +155,7 @@ func (c *copier) settle(t trip, outcomes []node.Outcome) error {
 			unconfirmed = append(unconfirmed, unconfirmedBatch{keys, outcome.Kept})
 		}
 		if err == nil {
+			c.growth.expected -= node.TotalBytes(keys)
 			c.shared.Tracker.Moved(slot.ForKey(keys[0].Name), int64(len(keys)), node.TotalBytes(keys))
 		} else if failed == nil {
 			failed = fmt.Errorf("MIGRATE to %s: %w", c.pair.Target, err)

@@ -14,10 +14,7 @@ import (
 	"github.com/ctl/ctl/internal/server/node"
 )
 
-const (
-	mostWindowSlots = 384
-	mostWindowBytes = 32 << 20
-)
+const mostWindowBytes = 32 << 20
 
 // keyList is measured keys of one slot in one database, which is all that one MIGRATE can take.
 type keyList struct {
@@ -85,7 +82,7 @@ func (c *copier) nextWindow(left slot.Set) (*window, error) {
 	mostBytes = min(mostBytes, c.pair.TargetStatus.Memory.RoomBelow(guard.FullWhenOpening)/(2*schedule.SourcesPerTarget))
 	expected := func(s slot.Slot) int64 { return c.pair.Source.SlotKeys[s] }
 
-	mostSlots := mostWindowSlots
+	mostSlots := schedule.WindowSlots(c.shared.Options.MaxStall, c.delay)
 	if left.Overlaps(c.shared.Goal.BaseRepair.Backwards) {
 		mostSlots = 1 // its keys are out of clients' reach while it is open
 	}
@@ -131,20 +128,13 @@ func (c *copier) nextWindow(left slot.Set) (*window, error) {
 
 // read lists and measures what the source holds in the slots now, in each of its databases.
 func (c *copier) read(slots slot.Set, expected func(slot.Slot) int64) ([]keyList, error) {
-	// Each key's own size matters unless even the source's whole data could neither overfill the
-	// target nor be too big a key.
-	c.reader.Average = 0
-	if data, keys := c.pair.SourceStatus.Memory.Data, c.pair.SourceStatus.Keys.Total(); keys > 0 && c.shared.Options.LimitBytes == 0 &&
-		data < min(c.largest.Bytes, c.pair.TargetStatus.Memory.RoomBelow(guard.FullWhenOpening)/schedule.SourcesPerTarget) {
-		c.reader.Average = data / keys
-	}
 	if err := c.shared.Checker(c.pair.Snapshot).RequireDatabases(c.pair.Uncancelled, c.pair.Source, c.pair.Target, c.pair.SourceStatus.Keys); err != nil {
 		return nil, failure.Incomplete.Wrap(err)
 	}
 	var lists []keyList
 	list := slots.List()
 	for _, db := range c.pair.SourceStatus.Keys.DBs() {
-		bySlot, err := c.reader.Read(c.pair.Uncancelled, c.pair.SourceConn.DB(db), list, expected, c.reader.Most)
+		bySlot, err := c.listWithSizes(db, list, expected)
 		if err != nil {
 			return nil, err
 		}

@@ -24,6 +24,7 @@ type Shared struct {
 	Options schedule.Options
 	Goal    *schedule.Goal
 	Survey  usage.Survey
+	Began   time.Time
 	Tracker *Tracker
 	Engines *engine.Choice
 
@@ -43,7 +44,7 @@ type Shared struct {
 func NewShared(cluster *discover.Cluster, events event.Observer, options schedule.Options, goal *schedule.Goal) *Shared {
 	patience := guard.Patience(goal.Start)
 	return &Shared{
-		Cluster: cluster, Events: events, Options: options, Goal: goal, Patience: patience,
+		Cluster: cluster, Events: events, Options: options, Goal: goal, Patience: patience, Began: time.Now(),
 		// Each wait is brief, because the next round may find that the question has changed.
 		Admin:   admin.Admin{Cluster: cluster, Wait: 2 * time.Second, Waiting: events.Waiting},
 		Rates:   newRates(options),

@@ -60,8 +60,8 @@ func (rp *routePlanner) assess(ctx context.Context, moves []plan.Move) ([]Route,
 	return routes, sources.Wait()
 }
 
-// assessRoute samples, unless the totals leave it open whether everything fits, or every key is
-// small enough to move. Then it measures each key.
+// assessRoute measures each key for the classic engine, which stalls for as long as a key is
+// large. For the atomic one it samples, unless the totals leave it open whether everything fits.
 func (rp *routePlanner) assessRoute(ctx context.Context, r *Route, memoryIsTight bool) (err error) {
 	from, to := rp.snap.Node(r.From), rp.snap.Node(r.To)
 	if err := rp.checker.destinations(rp.snap).RequireStorage(ctx, from, to); err != nil {
@@ -72,11 +72,10 @@ func (rp *routePlanner) assessRoute(ctx context.Context, r *Route, memoryIsTight
 			return err
 		}
 	}
-	mayHaveOversized := from.Memory.Data > guard.KeyLimit(rp.snap, to).Bytes
-	if err := rp.measure(ctx, r, memoryIsTight || (r.Why.IsNone() && rp.checker.Options.LimitBytes > 0)); err != nil {
-		return err
-	}
 	if r.Why.IsNone() {
+		if err := rp.measure(ctx, r, memoryIsTight || rp.checker.Options.LimitBytes > 0); err != nil {
+			return err
+		}
 		r.Why = rp.whyOverLimit(r.Slots)
 	}
 	switch {
@@ -91,7 +90,7 @@ func (rp *routePlanner) assessRoute(ctx context.Context, r *Route, memoryIsTight
 		return failure.Refused.Errorf("the atomic engine is out, because %s; and with the classic one, %s", r.Why, guard.Exposure(rp.snap, to, r.Slots)).
 			Next("make the atomic engine possible, or accept that with --engine classic")
 	}
-	if err := rp.requireClassic(ctx, from, to); err != nil || !mayHaveOversized {
+	if err := rp.requireClassic(ctx, from, to); err != nil {
 		return err
 	}
 	return rp.measure(ctx, r, true)
@@ -109,7 +108,6 @@ func (rp *routePlanner) measure(ctx context.Context, r *Route, everyKey bool) er
 	}
 	conn := rp.checker.Cluster.To(from)
 	reader := usage.NewReader(rp.checker.Options.MaxStall, conn.Delay(ctx), from.Memory)
-	reader.TrustAbove = guard.KeyLimit(rp.snap, rp.snap.Node(r.To)).Bytes
 	survey, err := reader.Survey(ctx, conn, from, slots, budget)
 	if err != nil {
 		return fmt.Errorf("measuring keys: %w", err)

@@ -2,6 +2,8 @@ package node
 
 import (
 	"context"
+	"slices"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -88,15 +90,15 @@ func (c *Conn) sendPerKey(ctx context.Context, access Access, commands []command
 	return replies[:len(replies)/2], err
 }
 
-// AllElements makes Measure exact, at a cost that grows with the collection.
-const AllElements = 0
-
 // Measure fills in the size of each key, or 0 if it has gone. The size of a collection is
 // extrapolated from that many of its elements.
 func (c *Conn) Measure(ctx context.Context, access Access, keys []Key, elements int) error {
-	commands := make([]command, len(keys))
-	for i, k := range keys {
-		commands[i] = command{"MEMORY", "USAGE", k.Name, "SAMPLES", elements}
+	// This runs for every key that moves, so the commands share one array and copy no name.
+	form := command{"MEMORY", "USAGE", nil, "SAMPLES", strconv.Itoa(elements)}
+	commands, args := make([]command, len(keys)), slices.Repeat(form, len(keys))
+	for i := range keys {
+		commands[i], args = args[:len(form):len(form)], args[len(form):]
+		commands[i][2] = &keys[i].Name
 	}
 	replies, err := c.sendPerKey(ctx, access, commands)
 	for i, reply := range replies {

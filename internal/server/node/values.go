@@ -126,8 +126,8 @@ func (c *Conn) DeleteIf(ctx context.Context, access Access, keys []Key, choose f
 
 func withKeys(args command, keys []Key) command {
 	args = slices.Grow(args, len(keys))
-	for _, k := range keys {
-		args = append(args, k.Name)
+	for i := range keys {
+		args = append(args, &keys[i].Name) // unlike a string, a pointer goes into an interface without a copy
 	}
 	return args
 }

@@ -94,9 +94,7 @@ func (m Meter) sampledMemory(ctx context.Context, n *topology.Node, load *plan.L
 }
 
 func (m Meter) reader(ctx context.Context, n *topology.Node) *Reader {
-	r := NewReader(m.MaxStall, m.Cluster.To(n).Delay(ctx), n.Memory)
-	r.TrustAbove = 4 << 20 // counting a larger collection in full would stall the server
-	return r
+	return NewReader(m.MaxStall, m.Cluster.To(n).Delay(ctx), n.Memory)
 }
 
 // rates reads the counters several times, so that the spread between intervals shows the noise.

@@ -14,9 +14,11 @@ import (
 // Contents is what one slot holds.
 type Contents struct {
 	Keys, Bytes int64
-	Biggest     node.Key // of the keys that were measured
-	Sampled     bool     // Bytes is extrapolated
-	Variance    float64  // of that extrapolation
+	Biggest     node.Key   // of the keys that were measured
+	Large       []node.Key // those of them that are at least a LargeKey
+	Complete    bool       // every key was measured
+	Sampled     bool       // Bytes is extrapolated
+	Variance    float64    // of that extrapolation
 }
 
 // Survey is the contents of each slot that has keys.
@@ -44,7 +46,7 @@ func (r *Reader) Survey(ctx context.Context, conn *node.Conn, n *topology.Node, 
 				return nil, err
 			}
 		}
-		t := &tally{counts: counts, filled: slots.Intersect(slot.KeysOf(counts)).List(), sums: map[slot.Slot]sums{}}
+		t := &tally{counts: counts, filled: slots.Intersect(slot.KeysOf(counts)).List(), sums: map[slot.Slot]sums{}, large: map[slot.Slot][]node.Key{}}
 		var err error
 		if budget == EveryKey {
 			err = r.measureAll(ctx, conn.DB(db), t)
@@ -56,6 +58,12 @@ func (r *Reader) Survey(ctx context.Context, conn *node.Conn, n *topology.Node, 
 			return nil, err
 		}
 		t.extrapolateInto(survey)
+	}
+	if budget == EveryKey {
+		for s, c := range survey {
+			c.Complete = true
+			survey[s] = c
+		}
 	}
 	return survey, nil
 }
@@ -72,9 +80,7 @@ func (r *Reader) sample(ctx context.Context, conn *node.Conn, t *tally, slots []
 			return err
 		}
 		for i, keys := range lists {
-			for _, k := range keys {
-				t.add(slots[i], k)
-			}
+			t.add(slots[i], keys...)
 		}
 		slots = slots[n:]
 	}
@@ -111,6 +117,7 @@ type tally struct {
 	counts map[slot.Slot]int64
 	filled []slot.Slot
 	sums   map[slot.Slot]sums
+	large  map[slot.Slot][]node.Key
 }
 
 type sums struct {
@@ -125,8 +132,14 @@ func (s sums) plus(o sums) sums {
 	return sums{s.keys + o.keys, s.bytes + o.bytes, s.squares + o.squares, s.biggest}
 }
 
-func (t *tally) add(s slot.Slot, k node.Key) {
-	t.sums[s] = t.sums[s].plus(sums{1, float64(k.Bytes), float64(k.Bytes) * float64(k.Bytes), k})
+func (t *tally) add(s slot.Slot, keys ...node.Key) {
+	total := t.sums[s]
+	for _, k := range keys {
+		if total = total.plus(sums{1, float64(k.Bytes), float64(k.Bytes) * float64(k.Bytes), k}); k.Bytes >= LargeKey {
+			t.large[s] = append(t.large[s], k)
+		}
+	}
+	t.sums[s] = total
 }
 
 // spread shares a budget out as a limit for each slot. One too small for all goes to the fullest
@@ -157,7 +170,7 @@ func (t *tally) extrapolateInto(survey Survey) {
 	}
 	for _, s := range t.filled {
 		c, own, count := survey[s], t.sums[s], float64(t.counts[s])
-		c.Keys += t.counts[s]
+		c.Keys, c.Large = c.Keys+t.counts[s], append(c.Large, t.large[s]...)
 		if own.biggest.Bytes > c.Biggest.Bytes {
 			c.Biggest = own.biggest
 		}
