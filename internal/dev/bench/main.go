@@ -2,14 +2,11 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"regexp"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/ctl/ctl/internal/dev/testbed"
 )
@@ -21,59 +18,81 @@ var (
 	valkey91  = flag.String("valkey-9.1", "", "the path of Valkey 9.1's server")
 	only      = flag.String("cases", "", "run the cases whose names match this `pattern`")
 	tools     = flag.String("tools", "", "run the tools whose names match this `pattern`")
-	runs      = flag.Int("runs", 5, "repeat each headline case this often, and report the median")
+	runs      = flag.Int("runs", 3, "run each tool this often, and report medians")
+	scale     = flag.Float64("scale", 1, "multiply the numbers of keys, and of big keys' members, by this")
+	rate      = flag.Int("rate", 2000, "the client's requests per second")
+	verifyAll = flag.Bool("verify-all", false, "read back every key after each run, instead of a sample")
 )
 
 func main() {
 	flag.Parse()
-	err := testbed.Within(func(t *testbed.Scope) {
-		fmt.Println("| Case | Tool | Time | Times ctl's | Client p99 | Client max | Peak memory |")
-		fmt.Println("|---|---|--:|--:|--:|--:|--:|")
-		for _, c := range cases(t) {
-			if regexp.MustCompile(*only).MatchString(c.name) {
-				report(t, c)
-			}
-		}
-	})
-	if err != nil {
+	run := runCases
+	if flag.Arg(0) == bareVerb {
+		run = func() error { return moveBare(flag.Args()[1:]) }
+	}
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// report relies on ctl being each case's first tool.
-func report(t testbed.T, c benchCase) {
-	var own time.Duration
-	c.tools = slices.DeleteFunc(slices.Clone(c.tools), func(x tool) bool { return !regexp.MustCompile(*tools).MatchString(x.name) })
-	for i, results := range takeTurns(t, c) {
-		slices.SortFunc(results, func(a, b result) int { return cmp.Compare(a.took, b.took) })
-		r, name, spread, memory := results[len(results)/2], "", "", "-"
-		if i == 0 {
-			own, name = r.took, c.name
-		}
-		if len(results) > 1 {
-			spread = fmt.Sprintf(" (%.2f-%.2f)", results[0].took.Seconds(), results[len(results)-1].took.Seconds())
-		}
-		if r.peakMemory > 0 {
-			memory = fmt.Sprintf("%d MB", r.peakMemory/1e6)
-		}
-		fmt.Printf("| %s | %s | %.2f s%s | %.2f | %.2f ms | %.0f ms | %s |\n",
-			name, c.tools[i].name, r.took.Seconds(), spread, float64(r.took)/float64(own), r.p99.Seconds()*1000, r.slowest.Seconds()*1000, memory)
+// runCases goes on after a failure, so that one does not cost the rest of a long run.
+func runCases() error {
+	wantedCase, caseErr := regexp.Compile(*only)
+	wantedTool, toolErr := regexp.Compile(*tools)
+	if err := errors.Join(caseErr, toolErr); err != nil {
+		return err
 	}
+	if *runs < 1 || *rate < 1 || *scale <= 0 {
+		return errors.New("-runs, -rate and -scale must be above 0")
+	}
+	var all []benchCase
+	if err := testbed.Within(func(t *testbed.Scope) { all = cases(t) }); err != nil {
+		return err
+	}
+	printHeader()
+	var failures []error
+	for _, c := range all {
+		if c = c.keeping(wantedTool); !wantedCase.MatchString(c.name) || len(c.contests) == 0 {
+			continue
+		}
+		var failed []error
+		err := testbed.Within(func(t *testbed.Scope) {
+			b := prepare(t, c)
+			for _, contest := range c.contests {
+				all := takeTurns(b, contest.tools)
+				printRows(c.name+contest.suffix, all)
+				for _, s := range all {
+					failed = append(failed, s.err)
+				}
+			}
+		})
+		if err = errors.Join(append(failed, err)...); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", c.name, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// series is one tool's runs, up to the first that failed.
+type series struct {
+	tool    string
+	results []result
+	err     error
 }
 
 // takeTurns runs the tools in rotation, so that a slow spell of the machine falls on all of them.
-func takeTurns(t testbed.T, c benchCase) [][]result {
-	rounds := 1
-	if strings.HasSuffix(c.name, ", 1M keys") {
-		rounds = max(*runs, 1)
-	}
-	results := make([][]result, len(c.tools))
-	for range rounds {
-		for i, tool := range c.tools {
-			if err := testbed.Within(func(t *testbed.Scope) { results[i] = append(results[i], measure(t, c, tool)) }); err != nil {
-				t.Fatalf("%s, %s: %v", c.name, tool.name, err)
+func takeTurns(b *bed, tools []tool) []series {
+	all := make([]series, len(tools))
+	for range *runs {
+		for i, tool := range tools {
+			s := &all[i]
+			if s.tool = tool.name; s.err != nil {
+				continue
+			}
+			if err := testbed.Within(func(t *testbed.Scope) { s.results = append(s.results, measure(t, b, tool)) }); err != nil {
+				s.err = fmt.Errorf("%s: %w", tool.name, err)
 			}
 		}
 	}
-	return results
+	return all
 }
