@@ -58,7 +58,8 @@ func Move(ctx context.Context, p *pair.Pair) error {
 
 func (r *runner) nextJob(left slot.Set) slot.Set {
 	most := schedule.JobLimits{Ranges: min(r.pair.Source.Server.MostJobRanges(), r.pair.Target.Server.MostJobRanges())}
-	most.Keys, most.Bytes = r.shared.Rates.Within(time.Second/2, r.pair.Source.Keys.Total(), schedule.JobBytes(r.pair.SourceStatus.Memory, r.pair.TargetStatus.Memory))
+	keys := min(r.pair.Source.Keys.Total(), schedule.JobKeys(r.pair.Source.Dialect, r.pair.SourceStatus.Memory, r.shared.Options.MaxStall))
+	most.Keys, most.Bytes = r.shared.Rates.Within(time.Second/2, keys, schedule.JobBytes(r.pair.SourceStatus.Memory, r.pair.TargetStatus.Memory))
 	return schedule.NextJob(left, most, func(s slot.Slot) (keys, bytes int64) { return r.shared.Survey[s].Keys, r.shared.Survey[s].Bytes })
 }
 

@@ -1,7 +1,9 @@
 package schedule
 
 import (
+	"math"
 	"slices"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -19,6 +21,19 @@ type JobLimits struct {
 func JobBytes(source, target topology.Memory) int64 {
 	const smallestJob, forksPerDataset = 128 << 20, 16
 	return min(max(smallestJob, source.Data/forksPerDataset), target.RoomBelow(guard.FullWhenOpening)/(2*SourcesPerTarget))
+}
+
+// JobKeys bounds the stall at a job's end, when a Valkey source deletes all of the job's keys in one
+// go. That costs by the key, as large values are freed in the background. Redis deletes in steps.
+//
+// Each job costs a fork and a tick of the server's cron, so maxStall adds to a floor. The floor rises
+// with a large source, whose fork would stall it for longer than a smaller job's end.
+func JobKeys(dialect topology.Dialect, source topology.Memory, maxStall time.Duration) int64 {
+	const fewestKeys, timePerKey, bytesForkedPerKey = 70_000, time.Microsecond, 100 << 10
+	if dialect != topology.ValkeyAtomic {
+		return math.MaxInt64
+	}
+	return max(fewestKeys, source.Data/bytesForkedPerKey) + int64(maxStall/timePerKey)
 }
 
 // NextJob takes slots off the front of left: at least one, and no more than fit.

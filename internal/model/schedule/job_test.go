@@ -1,7 +1,9 @@
 package schedule
 
 import (
+	"math"
 	"testing"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -28,6 +30,26 @@ func TestNextJob(t *testing.T) {
 	} {
 		if got := NextJob(tc.left, tc.most, size); !got.Equal(tc.want) {
 			t.Errorf("%s: got %s, want %s", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestJobKeys(t *testing.T) {
+	for _, tc := range []struct {
+		name     string
+		dialect  topology.Dialect
+		data     int64
+		maxStall time.Duration
+		want     int64
+	}{
+		{"the default", topology.ValkeyAtomic, 1 << 30, 10 * time.Millisecond, 80_000},
+		{"a short stall keeps the floor", topology.ValkeyAtomic, 1 << 30, time.Millisecond, 71_000},
+		{"a long stall", topology.ValkeyAtomic, 1 << 30, time.Second, 1_070_000},
+		{"a slow fork raises the floor", topology.ValkeyAtomic, 25 << 30, 10 * time.Millisecond, 272_144},
+		{"Redis has no such stall", topology.RedisAtomic, 1 << 30, time.Millisecond, math.MaxInt64},
+	} {
+		if got := JobKeys(tc.dialect, topology.Memory{Data: tc.data}, tc.maxStall); got != tc.want {
+			t.Errorf("%s: got %d, want %d", tc.name, got, tc.want)
 		}
 	}
 }
