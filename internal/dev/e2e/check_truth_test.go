@@ -73,7 +73,7 @@ func TestCheckTruthAboutReplicasAndSetups(t *testing.T) {
 	restartWith(t, x.Servers[5], loadBeads(t))
 	x.Settle()
 	ctl(t, "check", x.Addr()).exits(0, "module-mismatch")
-	x.FailOver(x.Servers[5])
+	ctl(t, "failover", x.Addr(), x.Servers[5].ID(), "--yes").exits(0, "module")
 	x.Settle()
 	ctl(t, "check", x.Addr()).exits(1, "replica-incompatible")
 }

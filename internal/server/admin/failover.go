@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/model/plan"
@@ -17,7 +18,7 @@ func (a Admin) awaitFailover(ctx context.Context, before *topology.Snapshot, ste
 	var lastAttempt time.Time
 	attempts := 0
 	err := a.Agree(ctx, topology.Among(step.Node, step.Peer), func(snap *topology.Snapshot) error {
-		if n := snap.Node(step.Node); n != nil && n.InSync() && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
+		if n := snap.Node(step.Node); n != nil && n.InSync() && canBeHeard(snap, n) && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
 			if err := a.Cluster.To(n).Failover(ctx); err != nil {
 				return err // it refuses for as long as its bus link to the primary is being renewed
 			}
@@ -30,4 +31,13 @@ func (a Admin) awaitFailover(ctx context.Context, before *topology.Snapshot, ste
 	}
 	others := before.Where(func(n *topology.Node) bool { return n.InSync() && n.Primary == step.Peer && n.ID != step.Node })
 	return a.AwaitSync(ctx, append(topology.IDs(others), step.Peer)...)
+}
+
+// canBeHeard reports whether a majority of the voters have links with the replica, which takes a
+// moment after it has started. A server that misses its votes does not ask again for a minute.
+func canBeHeard(snap *topology.Snapshot, replica *topology.Node) bool {
+	linked := func(from, to *topology.Node) bool { return from.View.Knows(to.ID) && from.View.Member(to.ID).Answering }
+	voters := snap.Owners()
+	heard := slices.DeleteFunc(slices.Clone(voters), func(n *topology.Node) bool { return !linked(replica, n) || (n.Live() && !linked(n, replica)) })
+	return 2*len(heard) > len(voters)
 }
