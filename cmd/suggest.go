@@ -66,7 +66,7 @@ func (a *app) givenFlags() (given advice.Flags) {
 }
 
 // carriedFlags describe the cluster, or how gently to treat it, so they hold for any command that takes them.
-var carriedFlags = []string{"zone", "limit-keys", "limit-bytes", "max-stall", "rescue-dir"}
+var carriedFlags = []string{"zone", "limit-keys", "limit-bytes", "max-stall", "max-key-stall", "rescue-dir"}
 
 func (a *app) suggester(connection []string) ui.Suggester {
 	given := a.givenFlags()

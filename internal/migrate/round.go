@@ -29,10 +29,13 @@ func (r *run) round(ctx context.Context, snap *topology.Snapshot) (done bool, er
 		return false, err
 	}
 	r.shared.Tracker.SetDone(r.goal.Scope.Minus(plan.SlotsOf(moves)))
-	if len(moves) > 0 {
+	if moves = r.shared.Staying.Without(moves); len(moves) > 0 {
 		return false, r.advance(ctx, snap, moves)
 	}
-	return r.verify(ctx, snap)
+	if done, err = r.verify(ctx, snap); done && r.shared.Staying.Err() != nil {
+		return false, r.shared.Staying.Err()
+	}
+	return done, err
 }
 
 // repairSlots works towards each of the slots having one owner, with all its keys and no move under way.

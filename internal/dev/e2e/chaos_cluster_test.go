@@ -17,6 +17,7 @@ type chaos struct {
 	random *rand.Rand
 	tally  *chaosTally
 	data   []testbed.Strings
+	big    map[collection]string // with their digests
 	// One engine for each cluster: testClassicReturn shows what mixing them can do.
 	engine string
 }
@@ -49,6 +50,28 @@ func (c *chaos) form(builds ...testbed.Build) {
 	shape.Slots = append(shape.Slots, slot.All().Minus(shape.Slots[0].Union(shape.Slots[1:]...)))
 	c.trio = newTrio(c.t, shape)
 	c.data = c.Fill(inPlay, 30)
+	c.loadBigKeys()
+}
+
+// loadBigKeys gives each of the three shards a key that is copied in pieces.
+func (c *chaos) loadBigKeys() {
+	c.big = map[collection]string{}
+	for i, kind := range []string{"hash", "zset", "list"} {
+		s := slot.Slot(20*i + 10)
+		key := loadCollection(c.OwnerOf(s), kind, s)
+		c.big[key] = key.digest(c.t, c.Cluster)
+	}
+}
+
+// requireBigKeys reads them back, but in the slots that ctl has named as lost, where it loads them again.
+func (c *chaos) requireBigKeys(named slot.Set) {
+	for key, digest := range c.big {
+		if s := slot.ForKey(key.name); named.Has(s) {
+			c.OwnerOf(s).Do("DEL", key.name)
+			loadCollection(c.OwnerOf(s), key.kind, s)
+		}
+		equal(c.t, "the big "+key.kind, key.digest(c.t, c.Cluster), digest)
+	}
 }
 
 // formMixed forms a cluster of the newer version, but for the servers with these indexes.

@@ -21,6 +21,7 @@ func (r *chaosRun) judgeStrictly(first outcome, writer *testbed.Writer) {
 	equal(r.t, "a shard has split", r.restoreRoles(), false)
 	r.finishMove()
 	writer.Verify()
+	r.requireBigKeys(slot.Set{})
 }
 
 // judge holds ctl to its word: keys that were on a primary and its replica before the run are
@@ -53,6 +54,9 @@ func (r *chaosRun) judge(first outcome, before []string, writer *testbed.Writer,
 	r.wantNone("slots that lost keys and were not named", lost.Minus(doc.Unaccounted))
 	if !r.fault.losesWrites && !crashed && !r.breached && doc.Unaccounted.Empty() {
 		writer.Verify()
+	}
+	if !r.spent {
+		r.requireBigKeys(doc.Unaccounted)
 	}
 	for _, d := range r.data {
 		if lost.Has(slot.ForKey(d.Key(0))) {

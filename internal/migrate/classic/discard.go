@@ -30,6 +30,9 @@ func Discard(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, 
 		if err := marks.Set(holder, slots, node.Importing, g.Owner); err != nil {
 			return err
 		}
+		if err := newSettler(ctx, shared, snap, holder, snap.Node(g.Owner)).settleLeftovers(slots); err != nil {
+			return err
+		}
 		for _, db := range holder.Keys.DBs() {
 			if err := discardIn(uncancelled, shared, holder, db, slots); err != nil {
 				return err

@@ -20,6 +20,11 @@ func Gather(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, g
 	if err := c.marks.Set(c.pair.Source, g.Slots, node.Importing, g.Owner); err != nil {
 		return err
 	}
+	for _, holder := range []*topology.Node{c.pair.Source, c.pair.Target} {
+		if err := c.settler(holder, snap.Node(g.Owner)).settleLeftovers(g.Slots); err != nil {
+			return err
+		}
+	}
 	return c.eachWindow(ctx, func(w *window) error {
 		if g.Owner == g.To {
 			return c.gatherHome(ctx, w)

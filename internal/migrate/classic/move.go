@@ -16,8 +16,14 @@ import (
 // Move takes each window of the pair's slots through the steps of the handover together.
 func Move(ctx context.Context, p *pair.Pair) error {
 	c := newCopier(p, node.AsOwner)
+	if err := c.settler(p.Target, p.Source).settleLeftovers(p.Slots); err != nil {
+		return err
+	}
 	return c.eachWindow(ctx, func(w *window) error {
 		if err := c.begin(w.slots, c.pair.Source); err != nil {
+			return err
+		}
+		if stays, err := c.moveBigKeys(ctx, w); stays || err != nil {
 			return err
 		}
 		in := &interpreter{copier: c, window: w, listed: w.lists, requireMarks: c.requireOpen, deliver: c.migrate}

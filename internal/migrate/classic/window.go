@@ -30,6 +30,7 @@ type window struct {
 	lists       []keyList
 	unlisted    map[slot.Slot]int64 // keys beyond the lists, in slots too large to list at once
 	keys, bytes int64
+	hasBigKeys  bool // then it has one slot, as they may take long
 }
 
 // counts is the keys that the source had in each slot.
@@ -114,10 +115,11 @@ func (c *copier) nextWindow(left slot.Set) (*window, error) {
 			keys, bytes = expected(s), max(bytes/keys*expected(s), c.shared.Survey[s].Bytes)
 		}
 		blocked := c.oversizedIn(bySlot[s])
-		if taken > 0 && (w.bytes+bytes > mostBytes || len(blocked) > 0) {
+		big := c.sourceWins() && len(c.bigKeysIn(bySlot[s])) > 0
+		if taken > 0 && (w.bytes+bytes > mostBytes || len(blocked) > 0 || big || w.hasBigKeys) {
 			break
 		}
-		if len(blocked) > 0 {
+		if w.hasBigKeys = big; len(blocked) > 0 && !big {
 			return nil, guard.OversizedError(failure.Incomplete, blocked)
 		}
 		w.lists, w.keys, w.bytes, taken = append(w.lists, bySlot[s]...), w.keys+keys, w.bytes+bytes, taken+1

@@ -34,6 +34,7 @@ type Shared struct {
 	Rescue   *rescue.Writer
 	Ledger   *ledger.Ledger
 	Lost     LostReplicas
+	Staying  Staying
 	Closing  bool       // the run is over but for its open slots
 	Claiming sync.Mutex // one pair's claim would use up the epoch that another has arranged
 

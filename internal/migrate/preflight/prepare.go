@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ctl/ctl/internal/migrate/bigkey"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
@@ -133,11 +134,15 @@ func (c Checker) checkAndReplan(ctx context.Context, p *Prepared, planner Planne
 	}
 	rp := newRoutePlanner(c, p.Snapshot)
 	var pinned slot.Set
+	var big bigkey.Verdict
 	for {
 		if p.Routes, err = rp.assess(ctx, p.Moves); err != nil {
 			return err
 		}
-		blocked := rp.oversized(p.Routes)
+		if big, err = rp.bigKeys(ctx, p.Routes); err != nil {
+			return err
+		}
+		blocked := big.Blocked
 		if len(blocked) == 0 {
 			break
 		}
@@ -154,7 +159,7 @@ func (c Checker) checkAndReplan(ctx context.Context, p *Prepared, planner Planne
 			return err
 		}
 	}
-	p.Notes = guard.Notes(p.Snapshot, p.Moves)
+	p.Notes = append(guard.Notes(p.Snapshot, p.Moves), bigKeyNotes(big)...)
 	for _, r := range p.Routes {
 		switch to := p.Snapshot.Node(r.To); {
 		case r.Engine == engine.Classic && !guard.Exposed(p.Snapshot, to, r.Slots).Empty():

@@ -103,7 +103,11 @@ func (rp *routePlanner) obstaclesTo(ctx context.Context, move plan.Move) (obstac
 	if failure.KindOf(err) == failure.Refused {
 		return []Obstacle{{Slots: move.Slots, Err: err}}, nil
 	}
-	for _, o := range rp.oversized(routes) {
+	if err != nil {
+		return nil, err
+	}
+	big, err := rp.bigKeys(ctx, routes)
+	for _, o := range big.Blocked {
 		obstacles = append(obstacles, Obstacle{Slots: slot.Of(o.Slot), Err: guard.OversizedError(failure.Refused, []guard.Oversized{o})})
 	}
 	return obstacles, err

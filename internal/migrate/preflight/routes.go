@@ -148,19 +148,6 @@ func (rp *routePlanner) whyOverLimit(slots slot.Set) engine.Reason {
 	return engine.Reason{}
 }
 
-func (rp *routePlanner) oversized(routes []Route) []guard.Oversized {
-	var found []guard.Oversized
-	for _, r := range routes {
-		limit := guard.KeyLimit(rp.snap, rp.snap.Node(r.To))
-		for x := range r.Slots.Each() {
-			if key := rp.survey[x].Biggest; r.Engine == engine.Classic && key.Bytes > limit.Bytes {
-				found = append(found, guard.Oversized{Slot: x, Key: key.Name, Bytes: key.Bytes, Limit: limit})
-			}
-		}
-	}
-	return found
-}
-
 // bySource groups routes so that each source has one thing asked of it at a time.
 func bySource(routes []Route) [][]*Route {
 	var groups [][]*Route

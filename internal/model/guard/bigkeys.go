@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -38,6 +39,9 @@ type Oversized struct {
 	Key   string
 	Bytes int64
 	Limit SizeLimit
+	// Stall is how long moving it whole would hold its source, and MaxStall the most that is allowed.
+	Stall, MaxStall time.Duration
+	WhyWhole        string // why it cannot go in pieces, if that was looked into
 }
 
 func (o Oversized) String() string {
@@ -45,11 +49,20 @@ func (o Oversized) String() string {
 	if o.Limit.setting == topology.NodeTimeout {
 		why = fmt.Sprintf("the %s that can move within half of %s", text.Bytes(o.Limit.Bytes), o.Limit.setting)
 	}
-	return fmt.Sprintf("key %s in slot %d takes %s, more than %s", text.Key(o.Key), o.Slot, text.Bytes(o.Bytes), why)
+	if why = "more than " + why; o.Bytes <= o.Limit.Bytes {
+		why = fmt.Sprintf("which would stall its source for about %s, more than the --max-key-stall of %s", o.Stall, o.MaxStall)
+	}
+	if o.WhyWhole != "" {
+		why += fmt.Sprintf(", and it cannot go in pieces (%s)", o.WhyWhole)
+	}
+	return fmt.Sprintf("key %s in slot %d takes %s, %s", text.Key(o.Key), o.Slot, text.Bytes(o.Bytes), why)
 }
 
 // OversizedError names the keys, and the setting that would let them move.
 func OversizedError(kind failure.Kind, keys []Oversized) error {
+	if keys[0].Bytes <= keys[0].Limit.Bytes {
+		return kind.Errorf("%s", text.List(keys)).Next("shrink the key, or accept the stall by running this again with a higher --max-key-stall")
+	}
 	return kind.Errorf("%s", text.List(keys)).
 		Next("shrink the key, or raise %s for the move with CONFIG SET, then run this again", keys[0].Limit.setting)
 }

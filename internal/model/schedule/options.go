@@ -14,6 +14,8 @@ type Options struct {
 	Pipeline int           // the most keys in one MIGRATE
 	Timeout  time.Duration // the longest that a source waits for its target; 0 to derive it
 	MaxStall time.Duration
+	// MaxKeyStall is the longest that a key which cannot go in pieces may hold its source.
+	MaxKeyStall time.Duration
 	// LimitKeys and LimitBytes are per second, or 0 for no limit.
 	LimitKeys, LimitBytes int64
 	RescueDir             string

@@ -1,0 +1,99 @@
+package classic
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/schedule"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
+)
+
+// settler ends the attempts to copy big keys from a slot's owner to a holder. Each of its steps
+// can be repeated, by this run or a later one.
+type settler struct {
+	// ends has the owner as its source, and the holder as its target.
+	ends *pair.Pair
+}
+
+func (c *copier) settler(holder, owner *topology.Node) settler {
+	return newSettler(c.pair.Uncancelled, c.shared, c.pair.Snapshot, holder, owner)
+}
+
+func newSettler(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, holder, owner *topology.Node) settler {
+	return settler{pair.New(ctx, shared, snap, plan.Move{From: owner.ID, To: holder.ID}, nil)}
+}
+
+// settleLeftovers comes before anything else is done with a holder's keys in slots that it does
+// not own. If it finds any, the round starts again, because the snapshot has counted them.
+func (t settler) settleLeftovers(slots slot.Set) error {
+	p := t.ends
+	if slots = slots.Intersect(slot.KeysOf(p.Target.SlotKeys)).Minus(p.Target.Slots); slots.Empty() {
+		return nil
+	}
+	if err := NewMarker(p.Uncancelled, p.Shared, 0).Set(p.Target, slots.Minus(slot.KeysOf(p.Target.Importing)), node.Importing, p.Source.ID); err != nil {
+		return err
+	}
+	found := false
+	const slotsAtOnce = 256
+	for list := range slices.Chunk(slots.List(), slotsAtOnce) {
+		stagings, err := p.TargetConn.Stagings(p.Uncancelled, slot.Of(list...))
+		if err != nil {
+			return err
+		}
+		for _, staging := range stagings {
+			p.Shared.Tracker.Open(slot.Of(staging.Slot))
+			if _, err := t.settle(staging); err != nil {
+				return err
+			}
+			found = true
+		}
+	}
+	if found {
+		return schedule.Passingf("%s had an unfinished copy of big keys", p.Target)
+	}
+	return nil
+}
+
+// settle keeps the copies if the owner has dropped the originals, and otherwise removes them.
+func (t settler) settle(staging node.Staging) (committed bool, err error) {
+	ctx, holder, owner := t.ends.Uncancelled, t.ends.TargetConn, t.ends.SourceConn
+	if err := holder.DropTemporaries(ctx, staging); err != nil {
+		return false, err
+	}
+	recorded, err := holder.Stagings(ctx, slot.Of(staging.Slot)) // from here on, its stage cannot change
+	if err != nil || len(recorded) == 0 {
+		return false, err
+	}
+	if staging = recorded[0]; staging.Stage == node.Copying {
+		return false, holder.DropStaging(ctx, staging)
+	}
+	if committed = staging.Stage == node.Committed; !committed {
+		if committed, err = owner.HasCommitted(ctx, staging); err != nil {
+			return false, err
+		}
+	}
+	if committed {
+		staging.Stage = node.Committed
+		err = holder.SaveStaging(ctx, staging)
+	} else {
+		err = holder.DropRenamed(ctx, staging)
+	}
+	// A replica that was promoted without the outcome would still need the receipt.
+	if err == nil {
+		err = t.ends.ReadEnds(ctx)
+	}
+	if err == nil {
+		err = owner.DropReceipt(ctx, staging)
+	}
+	if err == nil {
+		err = t.ends.ReadEnds(ctx)
+	}
+	if err == nil {
+		err = holder.DropStaging(ctx, staging)
+	}
+	return committed, err
+}
