@@ -226,3 +226,17 @@ func TestBigKeyCutAndThenAFailover(t *testing.T) {
 	requireNoStaging(x)
 	x.RequireWhole()
 }
+
+func TestCopyInPiecesExcusesNoMissingKey(t *testing.T) {
+	t.Parallel()
+	x, ok := redisTrio(t, testbed.Shape{})
+	if !ok {
+		return
+	}
+	data := x.Fill(slot.Of(1), 3)
+	loadCollection(x.a, "hash", 1)
+	// MIGRATE is not a command that could explain a loss.
+	elsewhere := testbed.Start(t, testbed.Config{Standalone: true})
+	once(1, request.moves, func() { x.a.Do("MIGRATE", elsewhere.Host, elsewhere.Port, data[0].Key(0), 0, 5000) }).
+		run(t, x.reshard(x.b, "1", "--engine", "classic")...).exits(1, "no deletion or expiry explains it")
+}

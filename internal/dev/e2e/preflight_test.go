@@ -75,6 +75,9 @@ func TestBigKeys(t *testing.T) {
 	x.a.Do("HSET", big, "huge", value)
 	x.b.Do("CONFIG", "SET", "proto-max-bulk-len", "2mb")
 
+	// The field is too big for a piece as well, which shows only when it is read.
+	ctl(t, x.reshard(x.b, "199", "--engine", "classic")...).exits(map[bool]int{true: 4, false: 1}[x.a.Build.IsValkey], "slot 199", "proto-max-bulk-len")
+	x.b.Do("ACL", "SETUSER", "default", "-rename")
 	ctl(t, x.reshard(x.b, "190-199", "--engine", "classic")...).exits(4, `big\n"`, "slot 199", "proto-max-bulk-len")
 	ctl(t, "reshard", x.Addr(), "--from", x.a.ID(), "--to", x.b.ID(), "--slots", "10", "--engine", "classic", "--yes").exits(0, "Slot 199 stays")
 	equal(t, "the slots left", x.a.Slots().String(), "0-188,199")

@@ -17,10 +17,10 @@ import (
 // Threshold is the memory from which one MIGRATE of a collection holds a server for over 50 ms.
 const Threshold = 2 << 20
 
-// Among returns the keys that are big.
-func Among(keys []node.Key) (big []node.Key) {
+// Among returns the keys that are big, or over the limit for one MIGRATE.
+func Among(keys []node.Key, limit guard.SizeLimit) (big []node.Key) {
 	for _, k := range keys {
-		if k.Bytes >= Threshold {
+		if k.Bytes >= Threshold || k.Bytes > limit.Bytes {
 			big = append(big, k)
 		}
 	}

@@ -42,9 +42,9 @@ func (c *copier) judge() bigkey.Judge {
 // bigKeysIn takes the lists of one slot. The plan's survey knows the keys that a listing left out.
 func (c *copier) bigKeysIn(lists []keyList) (big []node.Key) {
 	for _, l := range lists {
-		big = append(big, bigkey.Among(l.keys)...)
+		big = append(big, bigkey.Among(l.keys, c.largest)...)
 		if !l.whole {
-			big = append(big, bigkey.Among(c.shared.Survey[l.slot].Large)...)
+			big = append(big, bigkey.Among(c.shared.Survey[l.slot].Large, c.largest)...)
 		}
 	}
 	slices.SortStableFunc(big, func(a, b node.Key) int { return cmp.Compare(a.Name, b.Name) })
@@ -160,9 +160,11 @@ func (c *copier) copyAndCommit(ctx context.Context, staging node.Staging, keys [
 	if p.TargetStatus.View.Me().Importing[staging.Slot] == "" || !p.SourceStatus.View.Me().Slots.Has(staging.Slot) {
 		return schedule.Passingf("slot %d is no longer marked as moving from %s to %s", staging.Slot, p.Source, p.Target)
 	}
-	c.shared.Ledger.Sending(slots, p.Target.ID, p.TargetStatus.Vitals)
-	c.shared.Ledger.Stored(slots, p.Target.ID, p.TargetStatus.Vitals)
-	return watch.Commit(p.Uncancelled, staging, p.Target.ID)
+	if err = watch.Commit(p.Uncancelled, staging, p.Target.ID); !errors.Is(err, node.ErrChanged) {
+		c.shared.Ledger.Sending(slots, p.Target.ID, p.TargetStatus.Vitals)
+		c.shared.Ledger.Stored(slots, p.Target.ID, p.TargetStatus.Vitals)
+	}
+	return err
 }
 
 func (c *copier) copyPieces(ctx context.Context, watch *node.Watch, staging node.Staging, i int, k node.TypedKey) error {

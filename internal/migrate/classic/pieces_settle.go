@@ -61,6 +61,10 @@ func (t settler) settleLeftovers(slots slot.Set) error {
 // settle keeps the copies if the owner has dropped the originals, and otherwise removes them.
 func (t settler) settle(staging node.Staging) (committed bool, err error) {
 	ctx, holder, owner := t.ends.Uncancelled, t.ends.TargetConn, t.ends.SourceConn
+	defer func() {
+		t.ends.Shared.Ledger.Ran(t.ends.Target, holder.TakeOwnCalls())
+		t.ends.Shared.Ledger.Ran(t.ends.Source, owner.TakeOwnCalls())
+	}()
 	if err := holder.DropTemporaries(ctx, staging); err != nil {
 		return false, err
 	}

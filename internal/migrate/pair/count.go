@@ -77,7 +77,7 @@ func (p *Pair) requireNoShortfall(n *topology.Node, slots slot.Set, counts map[s
 	if missing == 0 {
 		return nil
 	}
-	var activity ledger.Activity
+	activity := p.Shared.Ledger.NoActivity()
 	for _, end := range slices.Compact([]*topology.Node{p.Source, p.Target}) {
 		facts, err := p.Shared.Cluster.To(end).Activity(p.Uncancelled)
 		if err != nil {

@@ -19,8 +19,9 @@ func (rp *routePlanner) bigKeys(ctx context.Context, routes []Route) (all bigkey
 			Cluster: rp.checker.Cluster, Snapshot: rp.snap, From: rp.snap.Node(r.From), To: rp.snap.Node(r.To),
 			MaxStall: rp.checker.Options.MaxKeyStall, ReadOnly: rp.checker.ReadOnly,
 		}
+		limit := guard.KeyLimit(rp.snap, judge.To)
 		for s := range r.Slots.Each() {
-			keys := bigkey.Among(rp.survey[s].Large)
+			keys := bigkey.Among(rp.survey[s].Large, limit)
 			if r.Engine != engine.Classic || len(keys) == 0 {
 				continue
 			}

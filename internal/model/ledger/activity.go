@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +15,27 @@ type Activity struct {
 	Flushed bool // a destination was emptied
 	// Lapsed is the keys and hash fields that have expired, and the keys that sources have evicted.
 	Lapsed int64
+
+	own map[ownCall]int64
+}
+
+// ownCall is a command that the run itself has sent to one process.
+type ownCall struct{ process, name string }
+
+// Ran records commands of the run's own, which must not excuse a shortfall as a client's would.
+func (l *Ledger) Ran(n *topology.Node, calls map[string]int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for name, count := range calls {
+		l.own[ownCall{n.RunID, name}] += count
+	}
+}
+
+// NoActivity is an Activity to add nodes to, which leaves out the run's own commands.
+func (l *Ledger) NoActivity() Activity {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Activity{own: maps.Clone(l.own)}
 }
 
 // Any command that is in neither list is taken to remove keys, which can hide a shortfall but
@@ -56,7 +78,7 @@ func (a *Activity) Add(start *topology.Snapshot, id topology.NodeID, now topolog
 	for name, count := range now.Calls {
 		command, _, _ := strings.Cut(name, "|")
 		switch {
-		case count.Ran == before.Calls[name].Ran, count.Ran == 0:
+		case count.Ran == before.Calls[name].Ran+a.own[ownCall{now.RunID, name}], count.Ran == 0:
 		case strings.Contains(name, "flush") && command != "script" && command != "function" && isDestination:
 			a.Flushed = true
 		case slices.Contains(leavesKeys, command):

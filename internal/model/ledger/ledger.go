@@ -16,6 +16,7 @@ type Ledger struct {
 	mu      sync.Mutex
 	entries [slot.Count]*entry
 	shards  []*shard
+	own     map[ownCall]int64
 }
 
 // entry is one slot that the run has opened.
@@ -46,7 +47,7 @@ type shard struct {
 
 // New starts a ledger for a run that involves the given primaries.
 func New(start *topology.Snapshot, involved []*topology.Node) *Ledger {
-	l := &Ledger{start: start}
+	l := &Ledger{start: start, own: map[ownCall]int64{}}
 	for _, n := range involved {
 		stored := PositionOf(n.ID, n.Vitals)
 		for _, replica := range start.ReplicasOf(n.ID) {

@@ -116,7 +116,8 @@ func keysOf(snap *topology.Snapshot, s slot.Slot) (keys int64, known bool) {
 }
 
 // activity includes former primaries, such as a source that has given away its last slot.
-func (l *Ledger) activity(snap *topology.Snapshot, primaryOf PrimaryOf) (a Activity) {
+func (l *Ledger) activity(snap *topology.Snapshot, primaryOf PrimaryOf) Activity {
+	a := l.NoActivity()
 	for _, sh := range l.shards {
 		n := primaryOf(sh.first.ID)
 		if n != nil {

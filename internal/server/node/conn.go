@@ -30,6 +30,7 @@ type Conn struct {
 	hostname string
 	client   *redis.Client
 	ip       atomic.Pointer[string]
+	own      ownCalls
 }
 
 func newConn(p *Pool, key connKey, hostname string) *Conn {

@@ -103,7 +103,7 @@ func (c *Conn) Watch(ctx context.Context, s Staging) (*Watch, error) {
 		w.Close(ctx)
 		return nil, err
 	}
-	return w, nil
+	return w, c.own.add("unlink", 1, nil)
 }
 
 // Close ends the watch.
@@ -230,7 +230,7 @@ func (w *Watch) Commit(ctx context.Context, s Staging, target topology.NodeID) e
 	if err != nil {
 		return err
 	}
-	return w.conn.firstRefusal(array(replies[len(replies)-1].Val()))
+	return w.conn.own.add("unlink", 1, w.conn.firstRefusal(array(replies[len(replies)-1].Val())))
 }
 
 // firstRefusal finds an error among the results of a transaction.

@@ -129,7 +129,8 @@ func (c *Conn) AddPiece(ctx context.Context, s Staging, i int, kind KeyType, p P
 		commands = append(commands, append(command{"HPEXPIREAT", name, at, "FIELDS", len(fields)}, fields...))
 	}
 	results, err := c.transact(ctx, AsImporter, commands)
-	return cmp.Or(err, c.firstRefusal(results))
+	err = c.own.add("pexpire", 1, cmp.Or(err, c.firstRefusal(results)))
+	return c.own.add("hpexpireat", len(p.expiries), err)
 }
 
 // renameCopies does nothing unless every copy is whole. In a slot that is being imported, RENAME
@@ -159,7 +160,14 @@ func (c *Conn) RenameCopies(ctx context.Context, s Staging, keys []TypedKey, ext
 	if err == nil && integer(reply.Val()) != 1 {
 		return ErrChanged
 	}
-	return err
+	for _, extent := range extents {
+		expiry := "persist"
+		if extent.TTL > 0 {
+			expiry = "pexpire"
+		}
+		err = c.own.add(expiry, 1, err)
+	}
+	return c.own.add("rename", len(keys), err)
 }
 
 // HasCommitted asks the slot's owner, and makes the answer final: the write ends the watch of a
@@ -183,23 +191,54 @@ func (c *Conn) DropTemporaries(ctx context.Context, s Staging) error {
 	for i := range keys {
 		keys[i].Name = s.temporary(i)
 	}
-	return c.DeleteStrays(ctx, keys)
+	return c.drop(ctx, keys)
 }
 
 // DropRenamed removes the copies under their real names.
 func (c *Conn) DropRenamed(ctx context.Context, s Staging) error {
-	return c.DeleteStrays(ctx, s.keys())
+	return c.drop(ctx, s.keys())
 }
 
 // DropReceipt removes the receipt from the slot's owner.
 func (c *Conn) DropReceipt(ctx context.Context, s Staging) error {
 	if err := c.do(ctx, "UNLINK", s.receipt()).Err(); !isMissing(err) {
-		return err
+		return c.own.add("unlink", 1, err)
 	}
 	return nil
 }
 
 // DropStaging removes the record.
 func (c *Conn) DropStaging(ctx context.Context, s Staging) error {
-	return c.DeleteStrays(ctx, []Key{{Name: s.record()}})
+	return c.drop(ctx, []Key{{Name: s.record()}})
+}
+
+// ownCalls counts the commands of copies in pieces that, from a client, could remove keys.
+type ownCalls struct {
+	mu  sync.Mutex
+	ran map[string]int64
+}
+
+// add counts commands unless err leaves it open whether they ran. It returns err.
+func (o *ownCalls) add(name string, count int, err error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.ran == nil {
+		o.ran = map[string]int64{}
+	}
+	if err == nil {
+		o.ran[name] += int64(count)
+	}
+	return err
+}
+
+// TakeOwnCalls returns those counts since it was last called.
+func (c *Conn) TakeOwnCalls() (ran map[string]int64) {
+	c.own.mu.Lock()
+	defer c.own.mu.Unlock()
+	ran, c.own.ran = c.own.ran, nil
+	return ran
+}
+
+func (c *Conn) drop(ctx context.Context, keys []Key) error {
+	return c.own.add("unlink", len(keys), c.DeleteStrays(ctx, keys))
 }
