@@ -92,7 +92,7 @@ func TestBigKeys(t *testing.T) {
 
 	x.b.Do("CONFIG", "SET", "proto-max-bulk-len", "512mb")
 	x.c.Do("CONFIG", "SET", "cluster-node-timeout", 150)
-	ctl(t, x.reshard(x.b, "199", "--engine", "classic", "--simulate")...).exits(4, "cluster-node-timeout")
+	ctl(t, x.reshard(x.b, "199", "--engine", "classic")...).exits(4, "cluster-node-timeout")
 	ctl(t, "set-timeout", x.Addr(), "15s", "--yes").exits(0)
 	ctl(t, x.reshard(x.b, "199", "--engine", "classic", "--timeout", "1")...).exits(0)
 	equal(t, "the big field", x.b.Do("HGET", big, "huge") == value, true)

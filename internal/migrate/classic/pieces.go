@@ -160,7 +160,7 @@ func (c *copier) copyAndCommit(ctx context.Context, staging node.Staging, keys [
 	if p.TargetStatus.View.Me().Importing[staging.Slot] == "" || !p.SourceStatus.View.Me().Slots.Has(staging.Slot) {
 		return schedule.Passingf("slot %d is no longer marked as moving from %s to %s", staging.Slot, p.Source, p.Target)
 	}
-	if err = watch.Commit(p.Uncancelled, staging, p.Target.ID); !errors.Is(err, node.ErrChanged) {
+	if err = watch.Commit(p.Uncancelled, staging, p.Target.ID); err == nil || node.IsUnanswered(err) {
 		c.shared.Ledger.Sending(slots, p.Target.ID, p.TargetStatus.Vitals)
 		c.shared.Ledger.Stored(slots, p.Target.ID, p.TargetStatus.Vitals)
 	}
