@@ -20,21 +20,23 @@ func ForKey(key string) Slot {
 	if tag, ok := HashTag(key); ok {
 		key = tag
 	}
-	var crc uint16
-	for i := range len(key) {
-		crc = crc<<8 ^ crcTable[byte(crc>>8)^key[i]]
+	return Slot(extend(0, key) % Count)
+}
+
+func extend[Bytes string | []byte](crc uint16, more Bytes) uint16 {
+	for i := range len(more) {
+		crc = crc<<8 ^ crcTable[byte(crc>>8)^more[i]]
 	}
-	return Slot(crc % Count)
+	return crc
 }
 
 // KeyStarting is a key in one of the set's slots, made of a prefix without braces and two more
 // bytes. Those two reach every checksum, so there is one unless the set is empty.
 func (s Set) KeyStarting(prefix string) string {
-	key := []byte(prefix + "..")
-	for suffix := range 1 << 16 {
-		binary.BigEndian.PutUint16(key[len(prefix):], uint16(suffix))
-		if s.Has(ForKey(string(key))) {
-			return string(key)
+	start, suffix := extend(0, prefix), make([]byte, 2)
+	for n := range 1 << 16 {
+		if binary.BigEndian.PutUint16(suffix, uint16(n)); s.Has(Slot(extend(start, suffix) % Count)) {
+			return prefix + string(suffix)
 		}
 	}
 	return ""

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sort"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
@@ -93,23 +95,38 @@ func (r *Reader) measureAll(ctx context.Context, conn *node.Conn, t *tally) erro
 	if err := r.sample(ctx, conn, t, slot.Of(t.filled...).Minus(large).List(), r.Most); err != nil || large.Empty() {
 		return err
 	}
-	keysPerScan := min(1000, r.Most)
-	for cursor := node.Cursor(0); ; {
-		keys, next, err := conn.Scan(ctx, cursor, keysPerScan)
-		if err != nil {
-			return err
+	// The server scans on while ctl works through the last names.
+	scanned := make(chan []node.Key, 1)
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error {
+		defer close(scanned)
+		for cursor := node.Cursor(0); ; {
+			keys, next, err := conn.Scan(ctx, cursor, min(1000, r.Most))
+			if err != nil {
+				return err
+			}
+			select {
+			case scanned <- slices.DeleteFunc(keys, func(k node.Key) bool { return !large.Has(slot.ForKey(k.Name)) }):
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+			if cursor = next; cursor == 0 {
+				return nil
+			}
 		}
-		keys = slices.DeleteFunc(keys, func(k node.Key) bool { return !large.Has(slot.ForKey(k.Name)) })
-		if err := r.Measure(ctx, conn, keys); err != nil {
-			return err
+	})
+	both.Go(func() error {
+		for keys := range scanned {
+			if err := r.Measure(ctx, conn, keys); err != nil {
+				return err
+			}
+			for _, k := range keys {
+				t.add(slot.ForKey(k.Name), k)
+			}
 		}
-		for _, k := range keys {
-			t.add(slot.ForKey(k.Name), k)
-		}
-		if cursor = next; cursor == 0 {
-			return nil
-		}
-	}
+		return nil
+	})
+	return both.Wait()
 }
 
 // tally accumulates the measurements of one database.
