@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const senders, counterCount = 8, 4000
+const senders, counterCount = 50, 4000
 
 func counterKey(i int) string { return "counter:" + strconv.Itoa(i) }
 
