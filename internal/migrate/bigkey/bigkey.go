@@ -20,7 +20,7 @@ const Threshold = 2 << 20
 // Among returns the keys that are big, or over the limit for one MIGRATE.
 func Among(keys []node.Key, limit guard.SizeLimit) (big []node.Key) {
 	for _, k := range keys {
-		if k.Bytes >= Threshold || k.Bytes > limit.Bytes {
+		if k.Bytes >= Threshold || k.Bytes > limit.Bytes || (limit.Unread && k.Bytes > guard.LeastValueLimit) {
 			big = append(big, k)
 		}
 	}
@@ -76,6 +76,9 @@ func (j Judge) Decide(ctx context.Context, s slot.Slot, keys []node.Key, obstacl
 		o := guard.Oversized{
 			Slot: s, Key: k.Key.Name, Bytes: k.Key.Bytes, Limit: guard.KeyLimit(j.Snapshot, j.To),
 			Stall: stallOf(k), MaxStall: j.MaxStall, WhyWhole: why,
+		}
+		if o.Limit.Unread && o.Bytes <= o.Limit.Bytes && !j.Cluster.To(j.To).TakesValueOf(ctx, o.Bytes) {
+			o.Limit = o.Limit.Refused()
 		}
 		if o.Bytes > o.Limit.Bytes || o.Stall > o.MaxStall {
 			v.Blocked = append(v.Blocked, o)

@@ -39,7 +39,7 @@ func newCopier(p *pair.Pair, access node.Access) *copier {
 	c := &copier{pair: p, shared: p.Shared, delay: p.SourceConn.Delay(p.Uncancelled), largest: guard.KeyLimit(p.Snapshot, p.Target)}
 	c.transfer = node.Transfer{To: topology.MigrateAddr(p.Source, p.Target, p.Shared.Cluster.TLS != nil), Timeout: p.Shared.Options.StallBudget(p.Snapshot)}
 	c.reader = usage.NewReader(p.Shared.Options.MaxStall, c.delay, p.Source.Memory)
-	c.reader.Access = access
+	c.reader.Access, c.reader.Average = access, usage.AverageKey(p.Source.Vitals)
 	c.marks = NewMarker(p.Uncancelled, p.Shared, c.delay)
 	// Multi-key commands on an open slot get TRYAGAIN, so a window lasts a fraction of a second,
 	// or long enough for its fixed round trips not to dominate. Shorter ones would stall clients

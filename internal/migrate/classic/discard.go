@@ -48,7 +48,7 @@ func Discard(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, 
 
 func discardIn(ctx context.Context, shared *pair.Shared, holder *topology.Node, db topology.DB, slots slot.Set) error {
 	conn, reader := shared.Cluster.To(holder).DB(db), usage.NewReader(shared.Options.MaxStall, 0, holder.Memory)
-	reader.Access = node.AsImporter
+	reader.Access, reader.Average = node.AsImporter, usage.AverageKey(holder.Vitals)
 	trips := pace.Pacer{Target: shared.Options.MaxStall, Floor: 256 * costPerKey, Ceiling: 4 << 20}
 	saveAndDelete := func(keys []node.Key) error {
 		values, err := conn.Dump(ctx, node.AsImporter, keys)

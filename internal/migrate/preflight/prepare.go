@@ -168,7 +168,9 @@ func (c Checker) checkAndReplan(ctx context.Context, p *Prepared, planner Planne
 			p.Notes = append(p.Notes, fmt.Sprintf("%s has min-replicas-to-write, and loses the keys of a job if a replica falls behind during it", to))
 		}
 	}
-	p.Survey = rp.survey
+	if p.Survey = rp.survey; rp.averaged {
+		p.Notes = append(p.Notes, "MEMORY USAGE is not available, so each key is taken to have the average size of its node's")
+	}
 	if err := requireRoom(p.Snapshot, p.Routes, guard.FullWhenPlanning); err != nil {
 		return err
 	}

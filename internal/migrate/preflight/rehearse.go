@@ -26,7 +26,7 @@ func (c Checker) rehearse(ctx context.Context, p *Prepared) error {
 		}
 		db, key, err := c.smallKey(ctx, from, from.Slots.Minus(p.Snapshot.Open()))
 		if err == nil && key.Bytes > 0 {
-			transfer := node.Transfer{To: topology.MigrateAddr(from, to, c.Cluster.TLS != nil), Timeout: min(p.Snapshot.NodeTimeout()/2, time.Second)}
+			transfer := node.Transfer{To: topology.MigrateAddr(from, to, c.Cluster.TLS != nil), Timeout: min(p.Snapshot.SafeNodeTimeout()/2, time.Second)}
 			if err = c.Cluster.To(from).DB(db).Rehearse(ctx, transfer, key); err != nil {
 				return failure.Refused.Errorf("%s cannot send keys to %s: %w", from, transfer.To, err).
 					Next("check that the source can reach that address, and that the user may MIGRATE on it and RESTORE-ASKING and SELECT on the target")
@@ -49,6 +49,9 @@ func (c Checker) smallKey(ctx context.Context, n *topology.Node, slots slot.Set)
 		keys := slices.Concat(lists...)
 		if err == nil {
 			err = conn.Measure(ctx, node.AsOwner, keys, keysPerSlot)
+		}
+		if len(keys) > 0 && (node.IsDenied(err) || node.IsUnsupported(err)) { // only a small node gets this far without MEMORY
+			return db, node.Key{Name: keys[0].Name, Bytes: 1}, nil
 		}
 		if err != nil {
 			return 0, node.Key{}, fmt.Errorf("sampling %s: %w", text.Count(len(filled), "slot"), err)

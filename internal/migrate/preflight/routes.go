@@ -25,9 +25,10 @@ type routePlanner struct {
 	checker Checker
 	snap    *topology.Snapshot
 
-	mu     sync.Mutex
-	survey usage.Survey
-	exact  slot.Set
+	mu       sync.Mutex
+	survey   usage.Survey
+	exact    slot.Set
+	averaged bool // some sizes are only averages
 }
 
 func newRoutePlanner(c Checker, snap *topology.Snapshot) *routePlanner {
@@ -108,6 +109,12 @@ func (rp *routePlanner) measure(ctx context.Context, r *Route, everyKey bool) er
 	}
 	conn := rp.checker.Cluster.To(from)
 	reader := usage.NewReader(rp.checker.Options.MaxStall, conn.Delay(ctx), from.Memory)
+	// Without sizes, a move is safe only if it would be even were all of the source's data one key.
+	to := rp.snap.Node(r.To)
+	harmless := min(guard.KeyLimit(rp.snap, to).Bytes, int64(rp.checker.Options.MaxKeyStall.Seconds()*guard.SlowestTransfer), to.Memory.RoomBelow(guard.FullWhenPlanning))
+	if !everyKey || from.Memory.Data <= harmless {
+		reader.Average = usage.AverageKey(from.Vitals)
+	}
 	survey, err := reader.Survey(ctx, conn, from, slots, budget)
 	if err != nil {
 		return fmt.Errorf("measuring keys: %w", err)
@@ -115,6 +122,7 @@ func (rp *routePlanner) measure(ctx context.Context, r *Route, everyKey bool) er
 	rp.mu.Lock()
 	defer rp.mu.Unlock()
 	maps.Copy(rp.survey, survey)
+	rp.averaged = rp.averaged || reader.Averaged
 	if everyKey {
 		rp.exact = rp.exact.Union(slots)
 	}

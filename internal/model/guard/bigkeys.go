@@ -18,20 +18,28 @@ const SlowestTransfer = 32 << 20
 type SizeLimit struct {
 	Bytes   int64
 	setting topology.Setting
+	// Unread is true if the settings are hidden, so that a key over LeastValueLimit has to be tried.
+	Unread bool
 }
+
+// LeastValueLimit is the lowest that a server lets its limits on a value be set to.
+const LeastValueLimit = 1 << 20
 
 // KeyLimit compares memory with limits on the serialised value, which is seldom the larger.
 func KeyLimit(snap *topology.Snapshot, to *topology.Node) SizeLimit {
 	// Both ends answer nobody while a key moves, and must not be taken for dead.
-	limit := SizeLimit{int64((snap.NodeTimeout() / 2).Seconds() * SlowestTransfer), topology.NodeTimeout}
+	limit := SizeLimit{int64((snap.SafeNodeTimeout() / 2).Seconds() * SlowestTransfer), topology.NodeTimeout, snap.HidesSettings()}
 	const serverDefault = 512 << 20
 	for _, setting := range []topology.Setting{topology.MaxBulkLen, topology.QueryBufferLimit} {
 		if bytes := to.Settings.Int(setting, serverDefault); bytes < limit.Bytes {
-			limit = SizeLimit{bytes, setting}
+			limit.Bytes, limit.setting = bytes, setting
 		}
 	}
 	return limit
 }
+
+// Refused is the limit of a target that has turned away a value over LeastValueLimit.
+func (l SizeLimit) Refused() SizeLimit { return SizeLimit{LeastValueLimit, topology.MaxBulkLen, true} }
 
 // Oversized is a key that the classic engine cannot move safely.
 type Oversized struct {
@@ -62,6 +70,9 @@ func (o Oversized) String() string {
 func OversizedError(kind failure.Kind, keys []Oversized) error {
 	if keys[0].Bytes <= keys[0].Limit.Bytes {
 		return kind.Errorf("%s", text.List(keys)).Next("shrink the key, or accept the stall by running this again with a higher --max-key-stall")
+	}
+	if keys[0].Limit.Unread {
+		return kind.Errorf("%s", text.List(keys)).Next("shrink the key, or allow CONFIG GET, without which ctl has to assume low limits")
 	}
 	return kind.Errorf("%s", text.List(keys)).
 		Next("shrink the key, or raise %s for the move with CONFIG SET, then run this again", keys[0].Limit.setting)

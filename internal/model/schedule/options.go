@@ -24,5 +24,5 @@ type Options struct {
 // StallBudget is the longest that one round trip may leave a source waiting on its target. The
 // source answers nobody meanwhile, so by default it gives up before its peers would suspect it.
 func (o Options) StallBudget(snap *topology.Snapshot) time.Duration {
-	return cmp.Or(o.Timeout, snap.NodeTimeout()*3/4)
+	return cmp.Or(o.Timeout, snap.SafeNodeTimeout()*3/4)
 }

@@ -157,3 +157,17 @@ func (s *Snapshot) Suspected(id NodeID) bool {
 		return n.View != nil && n.View.Knows(id) && n.View.Member(id).Failing()
 	})
 }
+
+// SafeNodeTimeout is NodeTimeout for deciding how long a node may be kept from answering. Where a
+// node hides its setting, that is the shortest that people use.
+func (s *Snapshot) SafeNodeTimeout() time.Duration {
+	if s.HidesSettings() {
+		return min(s.NodeTimeout(), time.Second)
+	}
+	return s.NodeTimeout()
+}
+
+// HidesSettings reports whether a live node has not let ctl read its settings.
+func (s *Snapshot) HidesSettings() bool {
+	return slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.Live() && !n.Allowed(CheckSettings) })
+}

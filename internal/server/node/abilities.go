@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
+
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -78,4 +80,9 @@ func (c *Conn) User(ctx context.Context, name string) (User, error) {
 // other error is no evidence, and no key depends on the answer.
 func (c *Conn) LacksUser(ctx context.Context, name string) bool {
 	return replyIs(c.do(ctx, "ACL", "DRYRUN", name, "PING").Err(), "ERR User '")
+}
+
+// TakesValueOf finds out whether the node accepts an argument of that size, by sending one.
+func (c *Conn) TakesValueOf(ctx context.Context, bytes int64) bool {
+	return c.do(ctx, "INFO", strings.Repeat("x", int(bytes))).Err() == nil
 }

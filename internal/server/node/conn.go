@@ -30,19 +30,19 @@ type Conn struct {
 	hostname string
 	client   *redis.Client
 	ip       atomic.Pointer[string]
+	nameless atomic.Bool // the server has no CLIENT command
 	own      ownCalls
 }
 
 func newConn(p *Pool, key connKey, hostname string) *Conn {
 	c := &Conn{connKey: key, pool: p, hostname: hostname}
 	c.client = redis.NewClient(&redis.Options{
-		Addr:       key.addr.String(),
-		DB:         int(key.db),
-		Username:   p.User,
-		Password:   p.Password,
-		ClientName: p.ClientName,
-		Dialer:     func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx) },
-		OnConnect:  c.admit,
+		Addr:      key.addr.String(),
+		DB:        int(key.db),
+		Username:  p.User,
+		Password:  p.Password,
+		Dialer:    func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx) },
+		OnConnect: c.admit,
 
 		AuthEmptyPassword:     p.User != "",
 		MaxRetries:            -1,
@@ -81,8 +81,8 @@ func (c *Conn) dial(ctx context.Context) (net.Conn, error) {
 // admit vets each new socket that may carry writes. Losing the lease closes every socket, so no
 // write can get past this afterwards.
 func (c *Conn) admit(ctx context.Context, socket *redis.Conn) error {
-	if c.id == "" {
-		return nil
+	if err := c.name(ctx, socket); err != nil || c.id == "" {
+		return err
 	}
 	if !c.pool.presence.Holds(ctx) {
 		return ErrLeaseLapsed

@@ -166,25 +166,3 @@ func (c *Conn) MigrateCalls(ctx context.Context) (int64, error) {
 	}
 	return calls["migrate"].Ran, reply.Err()
 }
-
-// Client is one connection that a server lists.
-type Client struct{ Name, User string }
-
-// Clients lists the distinct names and users of the node's ordinary clients.
-func (c *Conn) Clients(ctx context.Context) (map[Client]bool, error) {
-	list, err := c.do(ctx, "CLIENT", "LIST", "TYPE", "normal").Text()
-	clients := map[Client]bool{}
-	for line := range strings.Lines(list) {
-		var client Client
-		for field := range strings.FieldsSeq(line) {
-			switch key, value, _ := strings.Cut(field, "="); key {
-			case "name":
-				client.Name = value
-			case "user":
-				client.User = value
-			}
-		}
-		clients[client] = true
-	}
-	return clients, err
-}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -30,7 +31,7 @@ type heldSocket struct {
 // Keep adds a socket to the node, and keeps it from idling out until the pool closes.
 func (p *Presence) Keep(ctx context.Context, c *Conn) error {
 	socket := &heldSocket{conn: c.client.Conn()}
-	if err := socket.ping(ctx); err != nil {
+	if err := cmp.Or(socket.ping(ctx), c.showWithoutName(ctx, socket.conn)); err != nil {
 		return c.blame(err)
 	}
 	p.mu.Lock()
@@ -90,7 +91,7 @@ func (s *heldSocket) ping(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	err := s.conn.Ping(ctx).Err()
+	err := s.conn.Do(ctx, "PING").Err() // a subscribed socket answers with an array
 	if s.broken = err != nil && !isReply(err); !s.broken {
 		return nil // an error reply shows as well as any that the socket stands
 	}

@@ -18,6 +18,10 @@ const MostListed = 4096
 // Reader lists and measures one node's keys.
 type Reader struct {
 	Access node.Access
+	// Average, if not 0, is the size that each key gets where MEMORY USAGE is not available. Averaged
+	// says whether that has happened.
+	Average  int64
+	Averaged bool
 
 	// Most is the keys that it names from one slot at a time.
 	Most int
@@ -65,3 +69,6 @@ func (r *Reader) Read(ctx context.Context, conn *node.Conn, slots []slot.Slot, e
 	}
 	return lists, nil
 }
+
+// AverageKey is a node's memory for each of its keys.
+func AverageKey(v topology.Vitals) int64 { return max(v.Memory.Data/max(v.Keys.Total(), 1), 1) }

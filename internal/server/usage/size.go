@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/system/pace"
 )
@@ -22,6 +23,9 @@ const (
 // Measure fills in the keys' sizes. No key is counted in full, which would stall the server.
 func (r *Reader) Measure(ctx context.Context, conn *node.Conn, keys []node.Key) error {
 	err := pace.Each(&r.sizing, keys, pace.One, func(keys []node.Key) error { return conn.Measure(ctx, r.Access, keys, fewMembers) })
+	if node.IsDenied(err) || node.IsUnsupported(err) {
+		return r.fillWithAverage(keys, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -71,4 +75,15 @@ func (r *Reader) remeasure(keys []node.Key, atLeast int64, measure func([]node.K
 		}
 		return err
 	})
+}
+
+func (r *Reader) fillWithAverage(keys []node.Key, refusal error) error {
+	if r.Average == 0 {
+		return failure.Refused.Errorf("cannot tell how large the keys are: %w", refusal).Next("allow MEMORY USAGE")
+	}
+	for i := range keys {
+		keys[i].Bytes = r.Average
+	}
+	r.Averaged = true
+	return nil
 }
