@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,7 +21,9 @@ func (a *app) withNames(count int, run func(where, names []string) error) func(*
 	}
 }
 
-func (a *app) defaultAddress() string { return a.env.Getenv("CTL_ADDR") }
+func (a *app) defaultAddress() string {
+	return cmp.Or(strings.Join(a.context.file.Nodes, ","), a.env.Getenv("CTL_ADDR"))
+}
 
 // address reads ADDR from its arguments: none, one, or a host and a port.
 func (a *app) address(where []string) (string, error) {
@@ -32,7 +35,7 @@ func (a *app) address(where []string) (string, error) {
 	case len(where) > 0:
 		return "", a.wrongArguments()
 	case a.defaultAddress() == "":
-		return "", usagef("the cluster's address is missing").Next("give any member as host:port, or set CTL_ADDR")
+		return "", usagef("the cluster's address is missing").Next("give any member as host:port, or set CTL_ADDR, or give --context")
 	}
 	return a.defaultAddress(), nil
 }

@@ -33,9 +33,13 @@ func (a *app) completeNodes(suffix string) cobra.CompletionFunc {
 		if command.Name() == "add-node" {
 			args = args[min(len(args), 1):]
 		}
-		addr := append(args, a.env.Getenv("CTL_ADDR"))[0]
-		a.command, a.connection.askPass, a.connection.timeout = command, false, time.Second
+		a.command = command
 		command.SetContext(context.Background())
+		if len(args) == 0 && a.loadContext(nil) != nil {
+			return nil, directive
+		}
+		addr := append(args, a.defaultAddress())[0]
+		a.connection.askPass, a.connection.timeout = false, time.Second
 		snap, err := read(a, []string{addr}, views)
 		if err != nil {
 			return nil, directive

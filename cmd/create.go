@@ -18,9 +18,12 @@ returns when every node serves and every replica is in sync. Run it again to
 continue after a failure.`,
 		Example: `  ctl create 10.0.0.{1,2,3}:6379
   ctl create 10.0.0.{1,2,3}:{6379,6380} --replicas 1 --yes`,
-		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			s, addrs, err := a.openNodes(args)
+			nodes, err := a.nodeList(args)
+			if err != nil {
+				return err
+			}
+			s, addrs, err := a.openNodes(nodes)
 			if err != nil {
 				return err
 			}

@@ -42,9 +42,6 @@ func (c *connectionFlags) register(flags *pflag.FlagSet) {
 func (a *app) nodeOptions(ctx context.Context, seeds []topology.Seed) (node.Options, error) {
 	c := a.connection
 	o := node.Options{User: c.user, Password: c.pass, ConnectTimeout: c.timeout, Network: c.network, Dial: a.env.Dial}
-	if c.timeout <= 0 {
-		return o, usagef("--connect-timeout must be more than 0").Next("give a duration such as 3s")
-	}
 	var err error
 	if c.passFile != "" {
 		const mostPasswordBytes = 64 << 10

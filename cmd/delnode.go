@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,7 @@ other.`,
 			for name := range strings.SplitSeq(names[0], ",") {
 				o.Names = append(o.Names, strings.TrimSpace(name))
 			}
-			if len(where) == 1 && a.defaultAddress() != "" { // with CTL_ADDR, both words may have been meant as nodes
+			if len(where) == 1 && cmp.Or(a.defaultAddress(), a.env.Getenv("CTL_CONTEXT")) != "" { // with a default cluster, both words may have been meant as nodes
 				if seed, err := topology.ParseSeed(where[0]); err == nil {
 					o.Ambiguous = seed.Addr
 				}

@@ -1,6 +1,9 @@
 package cmd
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/internal/model/topology"
@@ -17,7 +20,7 @@ func (a *app) keyslotCommand() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, keys []string) (err error) {
 			var snap *topology.Snapshot
-			if addr != "" {
+			if addr := cmp.Or(addr, strings.Join(a.context.file.Nodes, ",")); addr != "" {
 				if snap, err = read(a, []string{addr}, views); err != nil {
 					return err
 				}

@@ -22,9 +22,6 @@ the same command again finishes an interrupted run.`,
   ctl rebalance 10.0.0.1:6379 --weight 10.0.0.4:6379=2 --yes
   ctl rebalance 10.0.0.1:6379 --by memory --simulate --save-plan plan.json`,
 		RunE: func(_ *cobra.Command, args []string) (err error) {
-			if !(o.Threshold >= 0 && o.Threshold <= 100) {
-				return usagef("--threshold %g is not a percentage from 0 to 100", o.Threshold).Next("give 0 for exact shares")
-			}
 			if o.Weights, err = rebalance.ParseWeights(weights); err != nil {
 				return err
 			}
@@ -36,7 +33,8 @@ the same command again finishes an interrupted run.`,
 	flags.StringArrayVar(&weights, "weight", nil, "give a primary a weight, as `NODE=W`; repeatable")
 	choiceFlag(command, &weightBy, "weight-by", "multiply each weight by", "none", "maxmemory")
 	flags.BoolVar(&o.UseEmpty, "use-empty-primaries", false, "include primaries that have no slots")
-	flags.Float64Var(&o.Threshold, "threshold", rebalance.DefaultThreshold, "do nothing if every node is within `PERCENT` of its share")
+	o.Threshold = rebalance.DefaultThreshold
+	flags.Var(percent{&o.Threshold}, "threshold", "do nothing if every node is within `PERCENT` of its share")
 	choiceFlag(command, &o.Metric, "by", "what to balance", plan.BySlots, plan.ByKeys, plan.ByMemory, plan.ByCPU, plan.ByNetwork)
 	periodFlag(command, &o.Period)
 	a.moveFlags(command)

@@ -28,6 +28,7 @@ type app struct {
 	command *cobra.Command
 	started bool // past parsing, so errors are no longer about the command line's form
 
+	context    clusterContext
 	connection connectionFlags
 	json       bool
 	simulate   bool
@@ -53,7 +54,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `Create, check, repair and rebalance Redis and Valkey clusters.
 
 ADDR is any member: host:port or a redis:// URL, several joined by commas, or
-$CTL_ADDR if left out. NODE is a node id, a unique prefix of one, or host:port.
+left out for --context, $CTL_CONTEXT or $CTL_ADDR.
+NODE is a node id, a unique prefix of one, or host:port.
 "ctl --cluster VERB ..." takes redis-cli's own command line.
 
 Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
@@ -67,6 +69,7 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
 		PersistentPreRunE: a.start,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
+	root.PersistentFlags().String("context", "", "take the cluster and its settings from the context `NAME|FILE` (default $CTL_CONTEXT)")
 	a.connection.register(root.PersistentFlags())
 	root.AddCommand(
 		a.createCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),
@@ -88,14 +91,22 @@ func buildVersion() string {
 	return fmt.Sprintf("%s (%s, %s/%s)", cmp.Or(version, info.Main.Version), info.GoVersion, runtime.GOOS, runtime.GOARCH)
 }
 
-func (a *app) start(command *cobra.Command, _ []string) error {
+func (a *app) start(command *cobra.Command, args []string) error {
 	a.command, a.started = command, true
+	contextErr := a.loadContext(args) // reported below, in the form that --json asks for
 	changes := command.Flags().Lookup("yes") != nil
 	if changes {
 		a.ui.ExpectChanges()
 	}
 	if a.json {
 		a.ui.UseJSON(changes && !a.yes && !a.simulate && a.ui.Interactive())
+	}
+	return cmp.Or(contextErr, a.checkLimits())
+}
+
+func (a *app) checkLimits() error {
+	if a.connection.timeout <= 0 {
+		return usagef("--connect-timeout must be more than 0").Next("give a duration such as 3s")
 	}
 	if a.moves.Pipeline < 1 || a.moves.MaxStall <= 0 || a.moves.LimitKeys < 0 {
 		return usagef("--pipeline and --max-stall must be more than 0, and --limit-keys cannot be negative").Next("correct the flag, or leave it out")

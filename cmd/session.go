@@ -54,7 +54,9 @@ func (a *app) openNodes(args []string) (s *operation.Session, addrs []topology.A
 
 func (a *app) newSession() (*operation.Session, error) {
 	zones, err := placement.ParseZones(a.zones)
-	return &operation.Session{Events: a.ui, Simulate: a.simulate, Moves: a.moves, Wait: a.wait, Zones: zones, Given: a.givenFlags()}, err
+	zones.Stored, zones.Note = a.context.file.Zones, a.noteOnce
+	weights := placement.Weights{Stored: a.context.file.Weights, Note: a.noteOnce}
+	return &operation.Session{Events: a.ui, Simulate: a.simulate, Moves: a.moves, Wait: a.wait, Zones: zones, Weights: weights, Given: a.givenFlags()}, err
 }
 
 // openListing makes the session one that can only simulate.

@@ -45,12 +45,24 @@ func (a *app) connectionWords(addrs []topology.Addr, o node.Options) []string {
 }
 
 // givenFlags is the command's own flags as they were given.
-func (a *app) givenFlags() (given advice.Flags) {
-	a.command.LocalNonPersistentFlags().VisitAll(func(f *pflag.Flag) {
+func (a *app) givenFlags() advice.Flags { return a.givenAmong(a.command.LocalNonPersistentFlags()) }
+
+// contextWords takes the place of connectionWords: the context, and the connection flags that were given beside it.
+func (a *app) contextWords() []string {
+	words := append([]string{"--context", a.context.name}, a.givenAmong(a.command.InheritedFlags()).Except("context", "json", "pass")...)
+	if a.isGiven("pass") && a.connection.pass != "" && !a.isGiven("pass-file") {
+		words = append(words, "--askpass")
+	}
+	return words
+}
+
+func (a *app) givenAmong(flags *pflag.FlagSet) (given advice.Flags) {
+	flags.VisitAll(func(f *pflag.Flag) {
 		var words []string
 		switch list, isList := f.Value.(pflag.SliceValue); {
 		case !f.Changed:
 			return
+		case slices.Contains(a.context.flags, f.Name): // --context says it
 		case isList:
 			for _, value := range list.GetSlice() {
 				words = append(words, "--"+f.Name, value)
@@ -59,6 +71,8 @@ func (a *app) givenFlags() (given advice.Flags) {
 			words = []string{"--" + f.Name, f.Value.String()}
 		case f.Value.String() == f.NoOptDefVal:
 			words = []string{"--" + f.Name}
+		case a.context.name != "": // turned off, perhaps against the file
+			words = []string{"--" + f.Name + "=" + f.Value.String()}
 		}
 		given = append(given, advice.Flag{Name: f.Name, Words: words})
 	})
@@ -69,9 +83,12 @@ func (a *app) givenFlags() (given advice.Flags) {
 var carriedFlags = []string{"zone", "limit-keys", "limit-bytes", "max-stall", "max-key-stall", "rescue-dir"}
 
 func (a *app) suggester(connection []string) ui.Suggester {
-	given := a.givenFlags()
+	given, byContext := a.givenFlags(), a.contextWords()
 	return func(c advice.Command) []string {
 		words := slices.Clone(connection)
+		if a.context.name != "" && c.At == "" { // other addresses cannot go with a context
+			words = slices.Clone(byContext)
+		}
 		verb, _, _ := a.command.Root().Find([]string{c.Verb}) // an unknown verb gives the root, which has none of the flags
 		for _, flag := range given {
 			if slices.Contains(carriedFlags, flag.Name) && verb.Flags().Lookup(flag.Name) != nil && !slices.Contains(c.Args, "--"+flag.Name) {

@@ -126,6 +126,22 @@ func (c count) String() string { return strconv.Itoa(*c.value) }
 
 func (count) Type() string { return "N" }
 
+// percent is a flag that takes a number from 0 to 100.
+type percent struct{ value *float64 }
+
+func (p percent) Set(s string) error {
+	n, err := strconv.ParseFloat(s, 64)
+	if err != nil || math.IsNaN(n) || n < 0 || n > 100 {
+		return errors.New("it is not a percentage from 0 to 100")
+	}
+	*p.value = n
+	return nil
+}
+
+func (p percent) String() string { return strconv.FormatFloat(*p.value, 'g', -1, 64) }
+
+func (percent) Type() string { return "PERCENT" }
+
 // slotSet is a flag that takes slots, as in 0-99,200.
 type slotSet struct{ value *slot.Set }
 

@@ -40,6 +40,7 @@ func (o *Operation) Next(ctx context.Context, s *operation.Session, done []opera
 	if s.Listing != nil && (o.Metric != plan.BySlots || o.WeightByMaxmemory) {
 		return nil, failure.Usage.Errorf("a listing has no keys, memory or traffic to go by").Next("give an address instead of --topology")
 	}
+	o.Stored = s.Weights
 	meter := usage.Meter{Cluster: s.Cluster, MaxStall: s.Moves.MaxStall, Period: o.Period, Waiting: s.Events.Waiting}
 	rest := append(s.Given.Except("save-plan", "threshold"), "--threshold", "0") // what is left may be within the threshold
 	var err error

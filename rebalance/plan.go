@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -13,6 +14,7 @@ import (
 // Options is what counts as balanced.
 type Options struct {
 	Weights           []Weight
+	Stored            placement.Weights // the context's, for the shards that Weights does not name
 	WeightByMaxmemory bool
 	UseEmpty          bool
 	Threshold         float64    // percent of its share that a node may be off by

@@ -2,13 +2,12 @@ package rebalance
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -18,9 +17,6 @@ type Weight struct {
 	Node  string
 	Value float64
 }
-
-// A typo must never read as 0, which empties a node, so only plain decimals pass.
-var decimal = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$`)
 
 // ParseWeights reads NODE=WEIGHT pairs, several to a word if joined by commas or spaces.
 func ParseWeights(words []string) ([]Weight, error) {
@@ -32,8 +28,8 @@ func ParseWeights(words []string) ([]Weight, error) {
 		}
 		for _, pair := range pairs {
 			name, number, _ := strings.Cut(pair, "=")
-			value, err := strconv.ParseFloat(number, 64)
-			if name == "" || !decimal.MatchString(number) || err != nil {
+			value, ok := placement.ParseWeight(number)
+			if name == "" || !ok {
 				return nil, failure.Usage.Errorf("--weight %.80q is not NODE=WEIGHT with a number of 0 or more", pair).
 					Next("write it like --weight 10.0.0.4:6379=1.5")
 			}
@@ -65,6 +61,9 @@ func (o Options) participants(snap *topology.Snapshot, layout plan.Layout) (in [
 			return nil, nil, failure.Usage.Errorf("%s is given two weights, %g and %g", n, earlier, w.Value).Next("give it one")
 		}
 		named[n.ID] = w.Value
+	}
+	if named, err = o.Stored.ByPrimary(snap, named); err != nil {
+		return nil, nil, err
 	}
 	for _, n := range snap.Primaries() {
 		weight, isNamed := named[n.ID]

@@ -27,6 +27,7 @@ type Session struct {
 	Moves    migrate.Options
 	Wait     time.Duration // for the nodes to agree at each step
 	Zones    placement.Zones
+	Weights  placement.Weights
 	Given    advice.Flags // the command's own flags, for advice that repeats it
 }
 

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 
 // isolateChildren keeps the way that the tests were started from reaching the ctl processes.
 func isolateChildren() {
-	for _, name := range []string{"CTL_ADDR", "REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDISCLI_CLUSTER_YES", "VALKEYCLI_CLUSTER_YES"} {
+	for _, name := range []string{"CTL_ADDR", "CTL_CONTEXT", "REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDISCLI_CLUSTER_YES", "VALKEYCLI_CLUSTER_YES"} {
 		_ = os.Unsetenv(name)
 	}
 	if signal.Ignored(syscall.SIGHUP) { // under nohup; a caught signal is not inherited

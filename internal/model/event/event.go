@@ -43,6 +43,7 @@ const (
 	MovingBack     Kind = "moving-back"     // slots return to their source
 	ValuesRescued  Kind = "values-rescued"  // values are being saved before they are dropped
 	Stopping       Kind = "stopping"        // a signal has come
+	EntryUnused    Kind = "entry-unused"    // a zone or weight of the context has no effect
 	NodesLeftOut   Kind = "nodes-left-out"  // the command did not reach every node
 )
 

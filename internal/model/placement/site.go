@@ -4,6 +4,9 @@ package placement
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -71,43 +74,67 @@ func ShardsOf(snap *topology.Snapshot) []Shard {
 }
 
 // Zones maps the operator's names for hosts or nodes to zones.
-type Zones map[string]string
+type Zones struct {
+	Given  map[string]string // by flags
+	Stored map[string]string // in a context, which may name nodes that have left
+	Note   func(string)      // hears of each stored entry that has no effect; needed if there are any
+}
 
 // ParseZones reads HOST_OR_NODE=ZONE pairs, several to a word if joined by commas.
 func ParseZones(words []string) (Zones, error) {
-	zones := Zones{}
+	zones := map[string]string{}
 	for _, word := range words {
 		for pair := range strings.SplitSeq(word, ",") {
 			name, zone, _ := strings.Cut(pair, "=")
-			name, zone = strings.Trim(strings.TrimSpace(name), "[]"), strings.TrimSpace(zone)
+			name, zone = ZoneKey(name), strings.TrimSpace(zone)
 			if name == "" || zone == "" || cmp.Or(zones[name], zone) != zone {
-				return nil, failure.Usage.Errorf("--zone %.80q does not give one host or node one zone", pair).
+				return Zones{}, failure.Usage.Errorf("--zone %.80q does not give one host or node one zone", pair).
 					Next("write --zone HOST_OR_NODE=ZONE")
 			}
-			zones[strings.Replace(name, "]:", ":", 1)] = zone
+			zones[name] = zone
 		}
 	}
-	return zones, nil
+	return Zones{Given: zones}, nil
 }
 
-// Apply sets the nodes' zones. A node's own entry wins over its host's, and either over the server's word.
+// ZoneKey is the name of a host or node without the brackets of IPv6.
+func ZoneKey(name string) string {
+	return strings.Replace(strings.Trim(strings.TrimSpace(name), "[]"), "]:", ":", 1)
+}
+
+// Apply sets the nodes' zones. A flag wins over the context, and either over the server's word.
 func (z Zones) Apply(snap *topology.Snapshot) error {
-	var nodeNames []string
-	for _, name := range slices.Sorted(maps.Keys(z)) {
-		onHost := snap.Where(func(n *topology.Node) bool { return n.IsOn(name) || n.Dial.Host == name })
-		for _, n := range onHost {
-			n.Zone = z[name]
+	for name, err := range assignZones(snap, z.Stored) {
+		if !errors.Is(err, topology.ErrUnknownNode) {
+			return fmt.Errorf("the context's zones: %w", err)
 		}
-		if len(onHost) == 0 {
-			nodeNames = append(nodeNames, name)
-		}
+		z.Note(fmt.Sprintf("the context has a zone for %s, which is not in the cluster", name))
 	}
-	for _, name := range nodeNames {
-		n, err := snap.Resolve(name)
-		if err != nil {
-			return failure.Usage.Errorf("--zone: %w", err).Next("name a host as the nodes announce it, or a node")
-		}
-		n.Zone = z[name]
+	for _, err := range assignZones(snap, z.Given) {
+		return failure.Usage.Errorf("--zone: %w", err).Next("name a host as the nodes announce it, or a node")
 	}
 	return nil
+}
+
+// assignZones lets a node's own entry win over its host's. It yields the names that it cannot resolve.
+func assignZones(snap *topology.Snapshot, zones map[string]string) iter.Seq2[string, error] {
+	return func(unresolved func(string, error) bool) {
+		var nodeNames []string
+		for _, name := range slices.Sorted(maps.Keys(zones)) {
+			onHost := snap.Where(func(n *topology.Node) bool { return n.IsOn(name) || n.Dial.Host == name })
+			for _, n := range onHost {
+				n.Zone = zones[name]
+			}
+			if len(onHost) == 0 {
+				nodeNames = append(nodeNames, name)
+			}
+		}
+		for _, name := range nodeNames {
+			if n, err := snap.Resolve(name); err == nil {
+				n.Zone = zones[name]
+			} else if !unresolved(name, err) {
+				return
+			}
+		}
+	}
 }

@@ -35,7 +35,7 @@ func (r *repairer) placeEmpty(layout Layout) []Holding {
 	}
 	const nobody = topology.NodeID("uncovered")
 	layout.Give(nobody, left)
-	layout.Drain(nobody, topology.IDs(r.primaries), slot.Set{})
+	layout.Drain(nobody, topology.IDs(r.primaries), nil, slot.Set{})
 
 	var adoptions []Holding
 	for _, n := range r.primaries {

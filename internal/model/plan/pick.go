@@ -103,13 +103,20 @@ func (l Layout) Resize(counts map[topology.NodeID]int, pinned slot.Set) {
 }
 
 // Drain gives all of a node's slots to the receivers that have fewest, and moves no others.
-func (l Layout) Drain(from topology.NodeID, receivers []topology.NodeID, pinned slot.Set) {
+func (l Layout) Drain(from topology.NodeID, receivers []topology.NodeID, weights map[topology.NodeID]float64, pinned slot.Set) {
 	held := make([]int, len(receivers))
 	for i, id := range receivers {
 		held[i] = l[id].Len()
 	}
+	fullness := func(i int) float64 { return float64(held[i]+1) / cmp.Or(weights[receivers[i]], 1) } // with one more slot
+	next := make([]float64, len(receivers))
+	for i := range next {
+		next[i] = fullness(i)
+	}
 	for range l[from].Len() {
-		held[slices.Index(held, slices.Min(held))]++
+		i := slices.Index(next, slices.Min(next))
+		held[i]++
+		next[i] = fullness(i)
 	}
 	counts := map[topology.NodeID]int{from: 0}
 	for i, id := range receivers {

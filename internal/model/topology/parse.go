@@ -73,7 +73,7 @@ func (v *View) add(m *Member) error {
 }
 
 var (
-	surrounding = regexp.MustCompile("(?i)^(vars currentEpoch |#|```|Warning: Using a password)|cluster nodes|nodes\\S*\\.conf|[>$#%]$")
+	surrounding = regexp.MustCompile("(?i)^(vars currentEpoch |#|```|Warning: Using a password|Default(ed|ing) container )|cluster nodes|nodes\\S*\\.conf|[>$#%]$")
 	nodeData    = regexp.MustCompile(`[0-9a-f]{30} \S*:\d|connected|\[\d+-[<>]`)
 )
 

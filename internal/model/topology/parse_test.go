@@ -59,6 +59,7 @@ func TestParseViewOfPastes(t *testing.T) {
 		"no-break spaces":  strings.ReplaceAll(clean, " ", "\u00a0"),
 		"nodes.conf":       clean + "vars currentEpoch 2 lastVoteEpoch 0\n",
 		"redis-cli prompt": "127.0.2.1:7000> CLUSTER NODES\n" + clean + "127.0.2.1:7000> ",
+		"kubectl":          "Defaulted container \"redis\" out of: redis, metrics, init (init)\n" + clean,
 		"shell prompt":     "op@db1:~$ redis-cli -a x cluster nodes\nWarning: Using a password with '-a' may not be safe.\n" + clean + "op@db1:~$",
 		"code fence":       "```text\n" + clean + "```",
 	} {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ctl/ctl/internal/migrate"
 	"github.com/ctl/ctl/internal/model/advice"
+	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
@@ -41,8 +42,11 @@ func (o Operation) Next(ctx context.Context, s *operation.Session, done []operat
 	if len(done) > 1 || !o.Rebalance {
 		return nil, nil
 	}
-	moves, err := balance(ctx, done[0].(*Join).Node, s.Prepare)
-	return operation.Of(moves), err
+	moves, err := done[0].(*Join).balance(ctx, s.Weights, s.Prepare)
+	if err != nil {
+		return nil, err
+	}
+	return operation.Of(moves), nil
 }
 
 func (o Operation) join(ctx context.Context, s *operation.Session) (*operation.Change, error) {
@@ -70,14 +74,17 @@ func (o Operation) join(ctx context.Context, s *operation.Session) (*operation.C
 	if err != nil || !o.Rebalance {
 		return &operation.Change{Actions: []operation.Action{join}, Risks: join.risks()}, err
 	}
-	moves, err := balance(ctx, n, func(ctx context.Context, planner migrate.Planner) (*migrate.Prepared, error) {
+	moves, err := join.balance(ctx, s.Weights, func(ctx context.Context, planner migrate.Planner) (*migrate.Prepared, error) {
 		if len(steps) == 0 {
 			return s.Prepare(ctx, planner)
 		}
 		return s.Mover().PrepareJoining(ctx, snap, n, planner)
 	})
+	if err != nil {
+		return nil, err
+	}
 	moves.Preview = len(steps) > 0
-	return operation.Of(join, moves), err
+	return operation.Of(join, moves), nil
 }
 
 // risks names a replica that shares its primary's host, in a cluster that has other hosts.
@@ -91,9 +98,18 @@ func (j *Join) risks() []operation.Risk {
 	return nil
 }
 
-func balance(ctx context.Context, n *topology.Node, prepare func(context.Context, migrate.Planner) (*migrate.Prepared, error)) (*rebalance.Moves, error) {
-	even := rebalance.Options{Weights: []rebalance.Weight{{Node: string(n.ID), Value: 1}}, Threshold: rebalance.DefaultThreshold}
-	return even.Prepare(ctx, prepare, advice.Run("rebalance", "--weight", string(n.ID)+"=1", "--threshold", "0"))
+// balance names the new node's weight even if it is 1, as an empty primary takes no part otherwise.
+func (j *Join) balance(ctx context.Context, stored placement.Weights, prepare func(context.Context, migrate.Planner) (*migrate.Prepared, error)) (*rebalance.Moves, error) {
+	weights, err := stored.ByPrimary(j.Snapshot, nil)
+	if err != nil {
+		return nil, err
+	}
+	weight, isStored := weights[j.Node.ID]
+	if !isStored {
+		weight = 1
+	}
+	o := rebalance.Options{Weights: []rebalance.Weight{{Node: string(j.Node.ID), Value: weight}}, Stored: stored, Threshold: rebalance.DefaultThreshold}
+	return o.Prepare(ctx, prepare, advice.Run("rebalance", "--weight", fmt.Sprintf("%s=%g", string(j.Node.ID), weight), "--threshold", "0"))
 }
 
 // Run returns once every member knows the node and it is ready for slots, or in sync.

@@ -70,7 +70,11 @@ func (o Operation) first(ctx context.Context, s *operation.Session) (*operation.
 		moves := &drain{then: r, Moves: operation.Moves{Rest: func(migrate.Result) advice.Advice { return s.Again("del-node", joinIDs(r.Nodes)) }}}
 		sources := topology.IDs(slices.DeleteFunc(slices.Clone(r.Nodes), func(n *topology.Node) bool { return !needsDrain(n) }))
 		if moves.Plan, err = s.Prepare(ctx, func(snap *topology.Snapshot, pinned slot.Set) (plan.Plan, error) {
-			return Drain(snap, sources, topology.IDs(r.Nodes), o.UseEmpty, pinned)
+			weights, err := s.Weights.ByPrimary(snap, nil)
+			if err != nil {
+				return plan.Plan{}, err
+			}
+			return Drain(snap, sources, topology.IDs(r.Nodes), weights, o.UseEmpty, pinned)
 		}); err != nil {
 			return nil, err
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// Drain plans the move of all the sources' slots to the primaries that have fewest, and are not leaving.
-func Drain(snap *topology.Snapshot, sources, leaving []topology.NodeID, useEmpty bool, pinned slot.Set) (plan.Plan, error) {
+// Drain plans the move of all the sources' slots to the primaries that have fewest for their weight, and are not leaving.
+func Drain(snap *topology.Snapshot, sources, leaving []topology.NodeID, weights map[topology.NodeID]float64, useEmpty bool, pinned slot.Set) (plan.Plan, error) {
 	var scope slot.Set
 	for _, id := range sources {
 		n := snap.Node(id)
@@ -29,14 +29,16 @@ func Drain(snap *topology.Snapshot, sources, leaving []topology.NodeID, useEmpty
 		return plan.Plan{}, err
 	}
 	receivers := snap.Where(func(o *topology.Node) bool {
-		return !slices.Contains(leaving, o.ID) && o.IsPrimary() && o.Live() && (useEmpty || !layout[o.ID].Empty())
+		weight, hasWeight := weights[o.ID]
+		takesPart := weight > 0 || (!hasWeight && (useEmpty || !layout[o.ID].Empty()))
+		return !slices.Contains(leaving, o.ID) && o.IsPrimary() && o.Live() && takesPart
 	})
 	if len(receivers) == 0 {
 		return plan.Plan{}, failure.Refused.Errorf("no other primary can take the slots of %s", text.List(among(snap, sources))).
 			Next("add one, and pass --use-empty-primaries")
 	}
 	for _, id := range sources {
-		layout.Drain(id, topology.IDs(receivers), pinned)
+		layout.Drain(id, topology.IDs(receivers), weights, pinned)
 	}
 	return plan.Towards(snap, layout, resumed)
 }

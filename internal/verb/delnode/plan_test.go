@@ -71,7 +71,7 @@ func TestDrainMovesOnlyTheNodesSlots(t *testing.T) {
 		snap := property.Cluster(t, 30)
 		leaving := snap.Owners()[:rapid.IntRange(1, len(snap.Owners())).Draw(t, "leaving")]
 		ids := topology.IDs(leaving)
-		p, err := Drain(snap, ids, ids, true, slot.Set{})
+		p, err := Drain(snap, ids, ids, nil, true, slot.Set{})
 		if (err != nil) != (len(snap.Nodes) == len(leaving)) {
 			t.Fatalf("%d primaries: %v", len(snap.Nodes), err)
 		}
