@@ -102,7 +102,8 @@ func (l Layout) Resize(counts map[topology.NodeID]int, pinned slot.Set) {
 	}
 }
 
-// Drain gives all of a node's slots to the receivers that have fewest, and moves no others.
+// Drain gives all of a node's slots to the receivers that have fewest for their weight, and moves
+// no others. A weight that is left out is 1.
 func (l Layout) Drain(from topology.NodeID, receivers []topology.NodeID, weights map[topology.NodeID]float64, pinned slot.Set) {
 	held := make([]int, len(receivers))
 	for i, id := range receivers {
