@@ -95,7 +95,7 @@ func onlyMapping(content string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("it is not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("it is not valid YAML: %s", syntaxProblem(err))
 		case isEmpty(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document starts, but a context describes one cluster", document.Line)
@@ -105,6 +105,17 @@ func onlyMapping(content string) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// The library names no line for a problem on the first, nor for one with the encoding or an anchor.
+var notOnFirstLine = regexp.MustCompile(`^line |UTF|Unicode|control char|anchor`)
+
+func syntaxProblem(err error) string {
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if notOnFirstLine.MatchString(problem) {
+		return problem
+	}
+	return "line 1: " + problem
 }
 
 func (f *File) add(s Setting) error {

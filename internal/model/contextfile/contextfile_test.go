@@ -28,6 +28,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	const nodes = "nodes: [a:1]\n"
 	for content, want := range map[string]string{
 		"":                                        "line 1: the file lists no nodes",
+		"```yaml":                                 "line 1: found character",
 		"- a:1":                                   "line 1: it is not of the form",
 		"nodes:\n- a:1\n- b":                      "line 3: nodes:",
 		"nodes:\n- a:1\n- redis://a:1":            "line 3: nodes: a:1 is listed twice",
