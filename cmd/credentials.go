@@ -19,6 +19,8 @@ type connectionFlags struct {
 	askPass, useTLS      bool
 	tls                  node.TLSFiles
 	timeout              time.Duration
+	proxy                string
+	mappings             []string
 	network              string
 	url                  topology.Seed // redis-cli's -u
 }
@@ -35,6 +37,8 @@ func (c *connectionFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.tls.Key, "key", "", "client key `FILE`")
 	flags.StringVar(&c.tls.SNI, "sni", "", "the `NAME` to ask for and accept in certificates")
 	flags.BoolVar(&c.tls.Insecure, "insecure", false, "accept any server certificate")
+	flags.StringVar(&c.proxy, "proxy", "", "connect through the SOCKS5 proxy at `URL`, as socks5://HOST:PORT")
+	flags.StringArrayVar(&c.mappings, "map", nil, "dial an announced host or host:port elsewhere, as `ANNOUNCED=DIALLED`; repeatable")
 	durationFlag(flags, &c.timeout, "connect-timeout", 3*time.Second, time.Second, "wait this long for a node's first reply")
 }
 
@@ -43,6 +47,14 @@ func (a *app) nodeOptions(ctx context.Context, seeds []topology.Seed) (node.Opti
 	c := a.connection
 	o := node.Options{User: c.user, Password: c.pass, ConnectTimeout: c.timeout, Network: c.network, Dial: a.env.Dial}
 	var err error
+	if o.Map, err = topology.ParseAddrMap(c.mappings); err != nil {
+		return o, usagef("--map: %w", err).Next("write each side as a host or host:port, as in 10.0.0.1:6379=127.0.0.1:7001")
+	}
+	if c.proxy != "" {
+		if o.Proxy, err = node.ParseProxy(c.proxy); err != nil {
+			return o, usagef("--proxy: %w", err).Next("write it as socks5://HOST:PORT, and percent-encode special characters in a password")
+		}
+	}
 	if c.passFile != "" {
 		const mostPasswordBytes = 64 << 10
 		content, err := a.readFile(c.passFile, mostPasswordBytes)

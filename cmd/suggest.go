@@ -35,6 +35,12 @@ func (a *app) connectionWords(addrs []topology.Addr, o node.Options) []string {
 			words = append(words, flag[:]...)
 		}
 	}
+	if o.Proxy != nil {
+		words = append(words, "--proxy", o.Proxy.String())
+	}
+	for _, mapping := range c.mappings {
+		words = append(words, "--map", mapping)
+	}
 	if f := a.command.Flag("connect-timeout"); f.Changed {
 		words = append(words, "--"+f.Name, f.Value.String())
 	}
@@ -49,7 +55,10 @@ func (a *app) givenFlags() advice.Flags { return a.givenAmong(a.command.LocalNon
 
 // contextWords takes the place of connectionWords: the context, and the connection flags that were given beside it.
 func (a *app) contextWords() []string {
-	words := append([]string{"--context", a.context.name}, a.givenAmong(a.command.InheritedFlags()).Except("context", "json", "pass")...)
+	words := append([]string{"--context", a.context.name}, a.givenAmong(a.command.InheritedFlags()).Except("context", "json", "pass", "proxy")...)
+	if proxy, err := node.ParseProxy(a.connection.proxy); err == nil && a.isGiven("proxy") {
+		words = append(words, "--proxy", proxy.String())
+	}
 	if a.isGiven("pass") && a.connection.pass != "" && !a.isGiven("pass-file") {
 		words = append(words, "--askpass")
 	}

@@ -50,7 +50,7 @@ func (r request) assignsSlots() bool {
 // reads is a list of what is allowed, so that a new kind of request counts as a write.
 func (r request) reads() bool {
 	return r.is("CLUSTER COUNTKEYSINSLOT") || slices.ContainsFunc([]string{
-		"HELLO", "PING", "INFO", "SELECT", "MULTI", "EXEC", "DBSIZE", "SCAN", "CONFIG GET", "COMMAND INFO", "CLIENT LIST", "CLIENT SETNAME",
+		"HELLO", "PING", "INFO", "SELECT", "MULTI", "EXEC", "DBSIZE", "SCAN", "CONFIG GET", "COMMAND INFO", "CLIENT LIST", "CLIENT INFO", "CLIENT SETNAME",
 		"MEMORY USAGE", "FUNCTION LIST", "FUNCTION DUMP", "ACL DRYRUN", "ACL GETUSER", "ACL USERS", "ACL LIST", "DUMP", "PTTL", "TYPE", "ASKING",
 		"CLUSTER NODES", "CLUSTER INFO", "CLUSTER MYID", "CLUSTER GETKEYSINSLOT", "CLUSTER SLOT-STATS",
 		"CLUSTER MIGRATION STATUS", "CLUSTER GETSLOTMIGRATIONS",
@@ -152,7 +152,7 @@ func (w *wire) run(t *testing.T, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	env := cmd.Env{Stdin: strings.NewReader(w.stdin), Stdout: &stdout, Stderr: &stderr, Getenv: func(name string) string { return w.env[name] }, Signals: w.signals}
-	if w.decide != nil {
+	if w.decide != nil || w.refuses != nil {
 		env.Dial = w.dial
 	}
 	code := cmd.Run(args, env)
@@ -179,8 +179,8 @@ func (w *wire) dial(ctx context.Context, network, addr string) (net.Conn, error)
 		return nil, syscall.ECONNREFUSED
 	}
 	conn, err := (&net.Dialer{}).DialContext(ctx, network, addr)
-	if err != nil {
-		return nil, err
+	if err != nil || w.decide == nil {
+		return conn, err
 	}
 	return &tapped{TCPConn: conn.(*net.TCPConn), wire: w, addr: addr, starts: true}, nil
 }

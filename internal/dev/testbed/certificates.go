@@ -24,6 +24,17 @@ type Certificates struct {
 // for both servers and clients.
 func NewCertificates(t T, uses ...x509.ExtKeyUsage) *Certificates {
 	t.Helper()
+	return newCertificates(t, true, uses)
+}
+
+// NewCommonNameCertificates makes a certificate whose only name is the common name "node".
+func NewCommonNameCertificates(t T) *Certificates {
+	t.Helper()
+	return newCertificates(t, false, nil)
+}
+
+func newCertificates(t T, namesHosts bool, uses []x509.ExtKeyUsage) *Certificates {
+	t.Helper()
 	must := func(err error) {
 		if err != nil {
 			t.Fatalf("making certificates: %v", err)
@@ -45,6 +56,9 @@ func NewCertificates(t T, uses ...x509.ExtKeyUsage) *Certificates {
 		Subject: pkix.Name{CommonName: "node"}, NotBefore: from, NotAfter: until, KeyUsage: x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: uses, DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
+	if !namesHosts {
+		leaf.DNSNames, leaf.IPAddresses = nil, nil
+	}
 	dir := t.TempDir()
 	write := func(name, kind string, der []byte, err error) string {
 		must(err)
@@ -64,6 +78,7 @@ func NewCertificates(t T, uses ...x509.ExtKeyUsage) *Certificates {
 	pair, err := tls.LoadX509KeyPair(c.Cert, c.Key)
 	must(err)
 	c.client = &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool(), ServerName: "localhost", MinVersion: tls.VersionTLS12}
+	c.client.InsecureSkipVerify = !namesHosts // Go reads no common name
 	c.client.RootCAs.AddCert(ca)
 	return c
 }

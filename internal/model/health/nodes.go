@@ -16,7 +16,7 @@ var faultCodes = map[topology.FaultKind]Code{
 }
 
 // ReachAdvice is what to do about a node that only ctl cannot reach.
-var ReachAdvice = advice.Say("run ctl where every node's announced address can be reached, or open the route or firewall to it; a tunnel to one node is not enough")
+var ReachAdvice = advice.Say("run ctl where every node's announced address can be reached, or give it a way there with --proxy socks5://HOST:PORT or --map ANNOUNCED=DIALLED; a tunnel to one node is not enough")
 
 // Forgotten is the finding for a node that still counts itself a member, though no member does.
 func Forgotten(n *topology.Node) Finding {

@@ -121,7 +121,7 @@ func assignZones(snap *topology.Snapshot, zones map[string]string) iter.Seq2[str
 	return func(unresolved func(string, error) bool) {
 		var nodeNames []string
 		for _, name := range slices.Sorted(maps.Keys(zones)) {
-			onHost := snap.Where(func(n *topology.Node) bool { return n.IsOn(name) || n.Dial.Host == name })
+			onHost := snap.Where(func(n *topology.Node) bool { return n.IsOn(name) || n.IsReachedOn(name) })
 			for _, n := range onHost {
 				n.Zone = zones[name]
 			}

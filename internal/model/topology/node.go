@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -33,8 +34,10 @@ type Fault struct {
 // Node is a member as it describes itself or, when it has a Fault, as its peers describe it.
 type Node struct {
 	Member
-	Dial    Addr   // where ctl reaches it
-	IP      string // what Dial resolved to
+	Dial    Addr   // where ctl reaches it, before the AddrMap is applied
+	Aliases []Addr // other addresses that lead ctl to it
+	IP      string // what Dial resolved to; empty if a proxy or a map hides that
+	LocalIP string // its own end of ctl's connection, if it NeedsLocalIP
 	View    *View  // nil with a Fault, and in an offline snapshot
 	Fault   *Fault
 	Hearsay Hearsay // with a Fault
@@ -76,7 +79,13 @@ func IDs(nodes []*Node) []NodeID {
 
 // IsAt reports whether addr is one of the ways to write the node's address.
 func (n *Node) IsAt(addr Addr) bool {
-	return addr == n.Dial || (addr.Port == n.Addr.Port && n.IsOn(addr.Host))
+	isAlias := slices.ContainsFunc(n.Aliases, func(alias Addr) bool { return sameEndpoint(alias, addr) })
+	return addr == n.Dial || isAlias || (addr.Port == n.Addr.Port && n.IsOn(addr.Host))
+}
+
+// IsReachedOn reports whether host is in an address that leads ctl to the node.
+func (n *Node) IsReachedOn(host string) bool {
+	return n.Dial.Host == host || slices.ContainsFunc(n.Aliases, func(alias Addr) bool { return alias.Host == host })
 }
 
 // IsOn reports whether host is one of the ways to write the node's host.

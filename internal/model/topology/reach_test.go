@@ -51,3 +51,25 @@ func TestMeetAndDialAddr(t *testing.T) {
 		}
 	}
 }
+
+func TestAddrMap(t *testing.T) {
+	m, err := ParseAddrMap([]string{"10.0.0.1=gate", "10.0.0.1:7000=127.0.0.1:1", "fd00::2=[::1]", "10.0.0.3=shared", "10.0.0.4=shared"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for announced, dialled := range map[Addr]Addr{
+		{"10.0.0.1", 7000}: {"127.0.0.1", 1}, {"10.0.0.1", 7001}: {"gate", 7001}, {"fd00::2", 5}: {"::1", 5}, {"other", 5}: {"other", 5},
+	} {
+		if back, _ := m.Announced(dialled); m.Dialled(announced) != dialled || back != announced {
+			t.Errorf("%s goes to %s, and %s comes from %s", announced, m.Dialled(announced), dialled, back)
+		}
+	}
+	if back, isMapped := m.Announced(Addr{"shared", 5}); back.Known() || !isMapped {
+		t.Errorf("an address with two origins comes from %s", back)
+	}
+	for _, bad := range []string{"a", "a=", "=b", "a:0=b", "a=b:x", "a=b=c", "a=b a=c"} {
+		if _, err := ParseAddrMap(strings.Fields(bad)); err == nil {
+			t.Errorf("%q is accepted", bad)
+		}
+	}
+}

@@ -10,7 +10,7 @@ import (
 // means something only if ctl reaches other members where they are announced, so it is not tried otherwise.
 func (c *Cluster) tryAnnounced(ctx context.Context, snap *topology.Snapshot) {
 	elsewhere := snap.Where(func(n *topology.Node) bool { return n.Live() && !n.AnsweredAt(topology.DialAddr(&n.Member)) })
-	if len(elsewhere) == len(snap.Live()) {
+	if len(elsewhere) == len(snap.Live()) || len(c.Map) > 0 { // with a map, ctl is not where the clients are
 		return
 	}
 	var targets []target

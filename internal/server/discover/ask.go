@@ -12,6 +12,7 @@ import (
 type target struct {
 	addr     topology.Addr
 	hostname string
+	isSeed   bool
 }
 
 // silence is a frozen node's fault, and when the request that met it was sent.
@@ -39,7 +40,7 @@ func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []a
 		}
 		asked := time.Now()
 		conn := c.At(t.addr, t.hostname)
-		n, err := c.ask(ctx, conn, depth)
+		n, err := c.ask(ctx, conn, t.isSeed, depth)
 		if err == nil {
 			return answer{node: n}
 		}
@@ -51,8 +52,11 @@ func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []a
 	})
 }
 
-func (c *Cluster) ask(ctx context.Context, conn *node.Conn, depth Depth) (*topology.Node, error) {
+func (c *Cluster) ask(ctx context.Context, conn *node.Conn, isSeed bool, depth Depth) (*topology.Node, error) {
 	n, err := within(ctx, c, conn.Observe)
+	if err == nil && isSeed {
+		conn, n = c.atOwnAddress(ctx, conn, n)
+	}
 	if err != nil || depth == Views {
 		return n, err
 	}

@@ -30,12 +30,13 @@ type Cluster struct {
 	mu        sync.Mutex
 	last      *topology.Snapshot
 	silent    map[topology.Addr]silence
-	forgotten []topology.Addr // seeds that are kept out of snapshots
+	seedsOf   map[topology.NodeID][]topology.Addr // the seeds that led to a node which is now dialled elsewhere
+	forgotten []topology.Addr                     // seeds that are kept out of snapshots
 }
 
 // New connects to nothing until asked.
 func New(pool *node.Pool, seeds []topology.Addr) *Cluster {
-	return &Cluster{Pool: pool, seeds: seeds, silent: map[topology.Addr]silence{}}
+	return &Cluster{Pool: pool, seeds: seeds, silent: map[topology.Addr]silence{}, seedsOf: map[topology.NodeID][]topology.Addr{}}
 }
 
 // Snapshot asks every member about itself: first the seeds, then all that they list at once.
@@ -70,6 +71,7 @@ func (c *Cluster) Snapshot(ctx context.Context, depth Depth) (*topology.Snapshot
 		}
 	}
 	snap := topology.Assemble(w.nodes, w.faultOf)
+	c.addAliases(snap.Nodes)
 	c.mu.Lock()
 	c.last = snap
 	c.mu.Unlock()
@@ -81,13 +83,13 @@ func (c *Cluster) startingPoints(w *walk) (targets []target, isFirst bool) {
 	defer c.mu.Unlock()
 	if c.last == nil {
 		for _, addr := range c.seeds {
-			targets = append(targets, target{addr: addr})
+			targets = append(targets, target{addr: addr, isSeed: true})
 		}
 		return targets, true
 	}
 	for _, n := range c.last.Where(func(n *topology.Node) bool { return n.Dial.Known() }) {
 		w.members[n.ID] = true
-		if t := (target{n.Dial, n.Hostname}); !slices.Contains(targets, t) {
+		if t := (target{addr: n.Dial, hostname: n.Hostname}); !slices.Contains(targets, t) {
 			targets = append(targets, t)
 		}
 	}
@@ -115,6 +117,7 @@ func (c *Cluster) Examine(ctx context.Context, addrs []topology.Addr, depth Dept
 		return nil, unreachable(faults)
 	}
 	topology.Assemble(nodes, func(*topology.Member) *topology.Fault { return &topology.Fault{} }) // settles their addresses
+	c.addAliases(nodes)
 	return nodes, nil
 }
 
@@ -146,6 +149,8 @@ func unreachable(faults []addrFault) error {
 			advice = "allow the user that command; the manual's page on connecting lists all that ctl needs"
 		case f.Kind == topology.LockedOut:
 			advice = "give --user, and the password with --pass-file, --askpass or REDISCLI_AUTH"
+		case strings.Contains(f.Detail, "the proxy at"):
+			advice = "check --proxy, and that the proxy can reach that address"
 		case f.Kind == topology.Replaced:
 			advice = "start the server with cluster-enabled yes"
 		}

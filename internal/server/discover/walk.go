@@ -66,7 +66,7 @@ func (w *walk) admit() []target {
 			addr := topology.DialAddr(m)
 			if _, asked := w.answers[addr]; !asked {
 				w.answers[addr] = answer{}
-				next = append(next, target{addr, m.Hostname})
+				next = append(next, target{addr: addr, hostname: m.Hostname})
 			}
 		}
 	}

@@ -64,20 +64,6 @@ func newConn(p *Pool, key connKey, hostname string) *Conn {
 	return c
 }
 
-func (c *Conn) dial(ctx context.Context) (net.Conn, error) {
-	socket, err := c.pool.Dial(ctx, cmp.Or(c.pool.Network, "tcp"), c.addr.String())
-	if err != nil {
-		return nil, err
-	}
-	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
-		c.ip.Store(new(remote.IP.String()))
-	}
-	if c.pool.TLS == nil {
-		return socket, nil
-	}
-	return c.secure(ctx, socket)
-}
-
 // admit vets each new socket that may carry writes. Losing the lease closes every socket, so no
 // write can get past this afterwards.
 func (c *Conn) admit(ctx context.Context, socket *redis.Conn) error {
@@ -94,7 +80,7 @@ func (c *Conn) admit(ctx context.Context, socket *redis.Conn) error {
 	return err
 }
 
-// Addr is what the connection dials.
+// Addr is what the connection dials, before the map is applied.
 func (c *Conn) Addr() topology.Addr { return c.addr }
 
 // DB is the same server's given database.

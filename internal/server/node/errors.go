@@ -138,7 +138,10 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 		cause = op.Err.Error()
 	}
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	viaProxy, isProxyError := errors.AsType[*proxyError](err)
 	switch {
+	case isProxyError && !IsTimeout(err):
+		return fault(topology.Down, "is unreachable (%s)", viaProxy)
 	case isLoginError(err), IsDenied(err):
 		return fault(topology.LockedOut, "refuses the credentials (%s)", cause)
 	case badCertificate, strings.Contains(cause, "tls: "):
@@ -151,6 +154,8 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 		return fault(topology.Frozen, "is busy running a script")
 	case isReply(err):
 		return fault(topology.Frozen, "answers with an error (%s)", cause)
+	case isProxyError:
+		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, viaProxy)
 	case IsTimeout(err):
 		return fault(topology.Frozen, "did not answer within %s", p.ConnectTimeout)
 	case errors.Is(err, io.EOF), strings.Contains(cause, "connection reset"):

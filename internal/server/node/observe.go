@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,8 @@ var settingsRead = []topology.Setting{
 	topology.MaxBulkLen, topology.QueryBufferLimit, topology.TLSCluster, topology.TLSPort, topology.PlainPort,
 	topology.Databases, topology.PrimaryUser, topology.PrimaryAuth,
 	topology.MinReplicas, topology.SavePoints, topology.StopOnSaveError, topology.IgnoreMaxmemory,
-	topology.AppendOnly, topology.EndpointType,
+	topology.AppendOnly, topology.EndpointType, topology.IdleTimeout,
+	topology.AnnouncePort, topology.AnnounceTLSPort, topology.ClientIPv4, topology.ClientIPv6, topology.ClientPort, topology.ClientTLSPort,
 }
 
 // Status is a node's view and vitals at one moment.
@@ -66,7 +68,8 @@ func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &topology.Node{Member: *view.Me(), View: view, Dial: c.addr, IP: *c.ip.Load()}
+	announced, _ := c.pool.Map.Announced(c.addr)
+	n := &topology.Node{Member: *view.Me(), View: view, Dial: cmp.Or(announced, c.addr), IP: *c.ip.Load()}
 	in := parseInfo(replies[1], replies[2])
 	if in["loading"] == "1" {
 		return nil, c.blame(errLoading)
@@ -76,6 +79,9 @@ func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) {
 	n.Settings = readSettings(replies[firstSetting:])
 	if n.Memory.Policy != "" {
 		n.Settings[topology.EvictionPolicy] = n.Memory.Policy
+	}
+	if c.pool.learned.from(n); n.NeedsLocalIP() {
+		n.LocalIP = c.localIP(ctx)
 	}
 	noteDenied(n, topology.CheckState, replies[1].Err())
 	noteDenied(n, topology.CheckVitals, replies[2].Err())

@@ -29,6 +29,10 @@ type Options struct {
 	ConnectTimeout time.Duration
 	ClientName     string
 	Dial           DialFunc
+	Proxy          *Proxy // nil to connect directly
+	Map            topology.AddrMap
+
+	learned *learned
 }
 
 // Pool keeps connections for the length of a command.
@@ -51,6 +55,9 @@ type connKey struct {
 func NewPool(o Options) *Pool {
 	if o.Dial == nil {
 		o.Dial = (&net.Dialer{}).DialContext
+	}
+	if o.learned == nil {
+		o.learned = &learned{likelyTLSPorts: map[topology.Addr]int{}}
 	}
 	return &Pool{Options: o, conns: map[connKey]*Conn{}, closed: make(chan struct{})}
 }

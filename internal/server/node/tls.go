@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // TLSFiles is the TLS part of the command line.
@@ -70,7 +71,7 @@ func addCertDir(roots *x509.CertPool, dir string) error {
 // be valid for the dialled host, the member's announced name, --sni, or a host the operator typed.
 func (c *Conn) secure(ctx context.Context, socket net.Conn) (net.Conn, error) {
 	config := c.pool.TLS.Clone()
-	names := append([]string{config.ServerName, c.hostname, c.addr.Host}, c.pool.SeedHosts...)
+	names := append([]string{config.ServerName, c.hostname, c.addr.Host, c.pool.Map.Dialled(c.addr).Host}, c.pool.SeedHosts...)
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	config.ServerName = names[0]
 	if !config.InsecureSkipVerify {
@@ -94,6 +95,14 @@ func verify(chain []*x509.Certificate, roots *x509.CertPool, names []string) err
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return chain[0].VerifyHostname(name) == nil }); i >= 0 {
 		options.DNSName = names[i]
+	}
+	// Redis's own script makes certificates with only a common name. No public authority does.
+	if leaf := chain[0]; roots != nil && len(leaf.DNSNames)+len(leaf.IPAddresses)+len(leaf.URIs)+len(leaf.EmailAddresses) == 0 {
+		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, leaf.Subject.CommonName) }) {
+			err := fmt.Errorf("the certificate is for %.80q, not %s", leaf.Subject.CommonName, names[0])
+			return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
+		}
+		options.DNSName = ""
 	}
 	if _, err := chain[0].Verify(options); err != nil {
 		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
