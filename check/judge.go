@@ -22,6 +22,8 @@ type Options struct {
 	Zones  placement.Zones
 	// OpenSlotsFail counts the slots that a running ctl has open as an error too, as redis-cli would.
 	OpenSlotsFail bool
+	// SetupOnlyWarns lets the findings on the setup pass, which redis-cli does not look for.
+	SetupOnlyWarns bool
 }
 
 // Report is the outcome of a check.
@@ -42,6 +44,9 @@ func (r Report) Passes() bool {
 func Judge(snap *topology.Snapshot, findings health.Findings, o Options) (Report, error) {
 	if err := o.Zones.Apply(snap); err != nil {
 		return Report{}, err
+	}
+	if o.SetupOnlyWarns {
+		findings = findings.WithSetupAsWarnings()
 	}
 	for _, risk := range placement.StandingRisks(snap) {
 		findings = append(findings, riskFinding(risk))

@@ -28,6 +28,7 @@ It returns when every member knows the node and it is ready.`,
 				return usagef("%w", err).Next("write the new node as host:port")
 			}
 			o.Addr, a.otherSeeds = seed.Addr, []topology.Seed{seed}
+			o.OnlyNew = a.ui.IsRedisCLI()
 			return a.change(args[1:], o)
 		},
 	}

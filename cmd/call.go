@@ -27,6 +27,7 @@ is quick. Put -- before arguments that look like ctl's flags.`,
 			if o.Words = args[len(where):]; len(o.Words) == 0 {
 				return usagef("the command to run is missing").Next("ctl call --help")
 			}
+			o.ReplicasMayRefuse = a.ui.IsRedisCLI() && !o.OnlyReplicas
 			return a.operate(where, toRead, o.Operation())
 		},
 	}

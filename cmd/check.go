@@ -21,7 +21,7 @@ warning too.`,
   ctl check --topology nodes.txt`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			a.ui.ExpectCheck()
-			o.OpenSlotsFail = a.ui.IsRedisCLI()
+			o.OpenSlotsFail, o.SetupOnlyWarns = a.ui.IsRedisCLI(), a.ui.IsRedisCLI()
 			report, err := read(a, args, o.Run)
 			if err != nil {
 				return err

@@ -45,6 +45,7 @@ func (a *app) dial(seeds []topology.Seed, purpose access) (*discover.Cluster, er
 	for i, seed := range seeds {
 		addrs[i] = seed.Addr
 	}
+	a.ui.EnteredAt(addrs[0])
 	a.ui.SuggestWith(a.suggester(a.connectionWords(addrs, o)))
 	return discover.New(a.newPool(o), addrs), nil
 }

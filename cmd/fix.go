@@ -19,7 +19,10 @@ an error remains that it was not asked to leave.`,
 		Example: `  ctl fix 10.0.0.1:6379 --simulate
   ctl fix 10.0.1.1:6379,10.0.1.2:6379,10.0.1.3:6379   # after new addresses
   ctl fix 10.0.0.1:6379 --force-failover`,
-		RunE: func(_ *cobra.Command, args []string) error { return a.change(args, &o) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			o.RedisCLI = a.ui.IsRedisCLI()
+			return a.change(args, &o)
+		},
 	}
 	command.Flags().BoolVar(&o.AcceptDataLoss, "accept-data-loss", false, "give away the slots of a shard that is gone, losing its keys")
 	command.Flags().BoolVar(&o.ForceFailover, "force-failover", false, "promote a dead primary's replica without an election")

@@ -26,7 +26,12 @@ the same command again finishes an interrupted run.`,
 				return err
 			}
 			o.WeightByMaxmemory = weightBy == "maxmemory"
-			return a.change(args, &o)
+			s, err := a.open(args, toChange)
+			if err != nil {
+				return err
+			}
+			o.RedisCLI = a.redisCLIChoices()
+			return a.run(s, &o)
 		},
 	}
 	flags := command.Flags()

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
@@ -17,9 +18,9 @@ import (
 // redisCLIFlags is the flags of redis-cli and valkey-cli that ctl lacks, or that not all of its
 // commands have, and whether each takes a value. They accept any of them with any subcommand.
 var redisCLIFlags = map[string]bool{
-	"u": true, "t": true, "h": true, "p": true, "n": true, "tls-ciphers": true, "tls-ciphersuites": true,
+	"X": true, "name": true, "u": true, "t": true, "h": true, "p": true, "n": true, "tls-ciphers": true, "tls-ciphersuites": true,
 	"2": false, "3": false, "4": false, "6": false, "c": false, "e": false, "x": false,
-	"no-auth-warning": false, "raw": false, "no-raw": false, "verbose": false,
+	"csv": false, "mptcp": false, "no-auth-warning": false, "raw": false, "no-raw": false, "verbose": false,
 
 	"replicas": true, "from": true, "to": true, "slots": true, "timeout": true, "pipeline": true, "weight": true,
 	"threshold": true, "replica-of": true, "from-user": true, "from-pass": true,
@@ -63,13 +64,8 @@ func (a *app) translate(root *cobra.Command, args []string, at int) ([]string, e
 			words = append(words, translated...)
 		}
 	}
-	if has("x") {
-		const mostBytes = 512 << 20
-		last, err := io.ReadAll(io.LimitReader(a.env.Stdin, mostBytes+1))
-		if err != nil || len(last) > mostBytes {
-			return nil, usagef("-x: standard input cannot be read, or is larger than %s", text.Bytes(mostBytes))
-		}
-		words = append(words, word{value: string(last)})
+	if words, err = a.withStdin(words, given); err != nil {
+		return nil, err
 	}
 	if verb == "import" && !has("copy") {
 		words = append(words, word{flag: "move"})
@@ -80,6 +76,30 @@ func (a *app) translate(root *cobra.Command, args []string, at int) ([]string, e
 		words = append(words, word{flag: "yes"})
 	}
 	return assemble(verb, words), nil
+}
+
+// withStdin makes standard input an argument: the last for -x, or the one that is TAG for -X TAG.
+func (a *app) withStdin(words, given []word) ([]word, error) {
+	flags := slices.DeleteFunc(slices.Clone(given), func(w word) bool { return w.flag != "x" && w.flag != "X" })
+	if len(flags) == 0 {
+		return words, nil
+	}
+	if len(slices.Compact(flags)) > 1 {
+		return nil, usagef("standard input can be only one argument").Next("give -x or -X, once")
+	}
+	at := len(words)
+	if flags[0].flag == "x" {
+		words = append(words, word{})
+	} else if at = slices.Index(words, word{value: flags[0].value}); at < 0 {
+		return nil, usagef("no argument is the tag of -X").Next("put the tag where standard input belongs")
+	}
+	const mostBytes = 512 << 20
+	content, err := io.ReadAll(io.LimitReader(a.env.Stdin, mostBytes+1))
+	if err != nil || len(content) > mostBytes {
+		return nil, usagef("-%s: standard input cannot be read, or is larger than %s", flags[0].flag, text.Bytes(mostBytes))
+	}
+	words[at].value = string(content)
+	return words, nil
 }
 
 func (a *app) translateWord(command *cobra.Command, w word) ([]word, error) {
@@ -116,14 +136,32 @@ func (a *app) redisCLICheck(s *operation.Session, verbs ...string) error {
 	return err
 }
 
-// redisCLIEnd adds what redis-cli prints after an operation.
-func (a *app) redisCLIEnd(s *operation.Session, report operation.Report, err error) error {
-	unplanned := len(report.Actions) == 0 && failure.KindOf(err) == failure.Refused
-	if a.ui.IsRedisCLI() && unplanned && slices.Contains([]string{"reshard", "rebalance", "apply"}, a.command.Name()) {
-		a.ui.Line("*** Please fix your cluster problems before resharding")
+// redisCLIChoices is nil in ctl's own spelling. The cluster must have been opened.
+func (a *app) redisCLIChoices() *plan.RedisCLI {
+	if !a.ui.IsRedisCLI() {
+		return nil
 	}
-	if err != nil || s.Simulate {
+	return &plan.RedisCLI{Entry: a.ui.Entry()}
+}
+
+// redisCLIEnd adds what redis-cli prints after an operation, and fails where it would.
+func (a *app) redisCLIEnd(s *operation.Session, report operation.Report, err error) error {
+	if !a.ui.IsRedisCLI() {
 		return err
+	}
+	a.ui.RedisCLIRefusal(err)
+	verb := a.command.Name()
+	doing := map[string]string{"reshard": "resharding", "apply": "resharding", "rebalance": "rebalancing"}[verb]
+	if doing != "" && len(report.Actions) == 0 && failure.KindOf(err) == failure.Refused {
+		a.ui.Line("*** Please fix your cluster problems before %s", doing)
+	}
+	switch {
+	case err != nil || s.Simulate:
+		return err
+	case verb == "del-node" && !report.Changed:
+		return failure.Refused.Errorf("no member was removed").Run("info")
+	case verb == "create" && !report.Changed:
+		return failure.Refused.Errorf("the first node is not empty: the nodes already form a cluster").Run("check")
 	}
 	return a.redisCLICheck(s, "create")
 }

@@ -30,6 +30,7 @@ for what is missing. The same --range again finishes an interrupted move.`,
 			if err != nil {
 				return err
 			}
+			o.RedisCLI = a.redisCLIChoices()
 			return a.run(s, o.Operation())
 		},
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -35,7 +36,7 @@ func requireUnused(snap *topology.Snapshot, nodes []*topology.Node, count int, o
 		case n.IsPrimary() && (!n.Foreign().Empty() || n.Hidden > 0 || n.Slots.Empty()):
 			return held.Next("leave it out, or copy its keys elsewhere and start a fresh node in its place")
 		case !o.KeepData:
-			return held.Advise(keepDataAdvice(nodes, "--replicas", strconv.Itoa(o.Replicas)))
+			return guard.NotEmpty(n, guard.KeysOrPeers, held.Advise(keepDataAdvice(nodes, "--replicas", strconv.Itoa(o.Replicas))))
 		}
 	}
 	if owners := len(snap.Owners()); owners > count || (formed && owners != count) || len(snap.Primaries()) < count {
@@ -80,8 +81,8 @@ func requireNoOtherMembers(snap *topology.Snapshot, nodes []*topology.Node) erro
 	for _, n := range nodes {
 		for _, m := range n.View.Members {
 			if !m.Has(topology.FlagHandshake) && snap.Node(m.ID) == nil {
-				return failure.Refused.Errorf("%s is already in a cluster with %s, which is not among these addresses", n, m.Addr).
-					Next("leave it out; to grow that cluster instead, use ctl add-node")
+				return guard.NotEmpty(n, guard.KeysOrPeers, failure.Refused.Errorf("%s is already in a cluster with %s, which is not among these addresses", n, m.Addr).
+					Next("leave it out; to grow that cluster instead, use ctl add-node"))
 			}
 		}
 	}

@@ -75,7 +75,7 @@ func (o *Operation) Next(ctx context.Context, s *operation.Session, done []opera
 	if actions := p.actions(s.Again("fix")); len(actions) > 0 && len(done) < mostRounds {
 		return &operation.Change{Actions: actions, Diagnosis: &operation.Diagnosis{Snapshot: p.Snapshot, Findings: p.Findings}}, nil
 	}
-	report, err := check.Judge(p.Snapshot, p.Findings, check.Options{Zones: s.Zones})
+	report, err := check.Judge(p.Snapshot, p.Findings, check.Options{Zones: s.Zones, SetupOnlyWarns: o.RedisCLI})
 	report.Findings = withoutRepeats(report.Findings, s.Given)
 	p.Findings = report.Findings.Where(func(f health.Finding) bool { return !o.isReplaced(p.Snapshot, f) })
 	return operation.Of(&Verdict{report, len(done) > 0, p.remaining(len(done) > 0)}), err
@@ -117,7 +117,7 @@ func (o Options) propose(ctx context.Context, s *operation.Session, earlier Roun
 	if err != nil {
 		return nil, err
 	}
-	if len(snap.Nodes) == 1 && len(snap.Owners()) == 0 && snap.Nodes[0].Keys.Total() == 0 {
+	if !o.RedisCLI && len(snap.Nodes) == 1 && len(snap.Owners()) == 0 && snap.Nodes[0].Keys.Total() == 0 {
 		return nil, failure.Refused.Errorf("%s is in no cluster", snap.Nodes[0]).Next("give a member's address, or use ctl create or ctl add-node")
 	}
 	if err := cmp.Or(s.Zones.Apply(snap), s.Mover().RequireStill(ctx, snap)); err != nil {

@@ -19,6 +19,8 @@ type Options struct {
 	RollBack       bool
 	Placement      bool
 	Strays         plan.StrayPolicy
+	// RedisCLI leaves a move that has not started undone, covers a lone node, and only warns of the setup.
+	RedisCLI bool
 }
 
 // Round is what can be done about one snapshot. Only its first part that has anything in it is
@@ -36,6 +38,9 @@ type Round struct {
 func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier Round) Round {
 	r := Round{Repair: plan.RepairOptions{Strays: o.Strays, Doubted: earlier.Repair.Doubted, Leftovers: plan.Leftovers(snap)}}
 	r.Repair.Trusted, r.GivenUp = earlier.Repair.Trusted, slices.Clone(earlier.GivenUp)
+	if o.RedisCLI {
+		r.Repair.Backwards = plan.Unstarted(snap)
+	}
 	for _, step := range earlier.Before {
 		if step.Action == plan.Release { // it was serving those keys until then
 			r.Repair.Trusted = r.Repair.Trusted.Plus(plan.Layout{step.Node: step.Slots})

@@ -3,6 +3,7 @@ package rebalance
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/placement"
@@ -17,14 +18,16 @@ type Options struct {
 	Stored            placement.Weights // the context's, for the shards that Weights does not name
 	WeightByMaxmemory bool
 	UseEmpty          bool
-	Threshold         float64    // percent of its share that a node may be off by
-	Load              *plan.Load // nil to count slots
+	Threshold         float64        // percent of its share that a node may be off by
+	Load              *plan.Load     // nil to count slots
+	RedisCLI          *plan.RedisCLI // nil for ctl's own choices
 }
 
 // Outcome is a plan, and what the operator should know about it.
 type Outcome struct {
 	plan.Plan
 	LeftOut  []*topology.Node // empty primaries that take no part
+	Ignored  []*topology.Node // replicas that were given a weight
 	Dominant []slot.Slot      // slots that are each more than a whole share
 	Uneven   bool             // the plan ends outside the threshold
 }
@@ -38,6 +41,10 @@ func (o Options) Plan(snap *topology.Snapshot, pinned slot.Set) (Outcome, error)
 	if len(snap.Owners()) == 0 {
 		return Outcome{}, failure.Refused.Errorf("no node has any slots").Next("form a cluster with ctl create")
 	}
+	var ignored []*topology.Node
+	if o.RedisCLI != nil {
+		o.Weights, ignored = o.withoutIgnored(snap, layout)
+	}
 	in, leftOut, err := o.participants(snap, layout)
 	if err != nil {
 		return Outcome{}, err
@@ -45,11 +52,16 @@ func (o Options) Plan(snap *topology.Snapshot, pinned slot.Set) (Outcome, error)
 	if err := layout.RequireCoverage(slot.All()); err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{LeftOut: leftOut}
-	if o.Load == nil {
-		o.bySlots(layout, in, pinned, !resumed.Empty())
-	} else {
+	outcome := Outcome{LeftOut: leftOut, Ignored: ignored}
+	switch {
+	case o.Load != nil:
 		outcome.Dominant, outcome.Uneven = o.byLoad(layout, in, pinned)
+	case o.RedisCLI != nil:
+		order := o.RedisCLI.Order(snap)
+		slices.SortStableFunc(in, func(a, b participant) int { return order(a.Node, b.Node) })
+		o.likeRedisCLI(layout, in, pinned, !resumed.Empty())
+	default:
+		o.bySlots(layout, in, pinned, !resumed.Empty())
 	}
 	outcome.Plan, err = plan.Towards(snap, layout, resumed)
 	return outcome, err

@@ -18,6 +18,8 @@ type Options struct {
 	From  []string // empty, or "all", for every other primary
 	Count int
 	Range slot.Set
+	// RedisCLI, if not nil, has a Count taken as redis-cli takes it.
+	RedisCLI *plan.RedisCLI
 }
 
 // LacksAmount reports whether the options have neither a Count nor a Range.
@@ -66,7 +68,11 @@ func (o Options) target(snap *topology.Snapshot) (*topology.Node, error) {
 
 func (o Options) sources(snap *topology.Snapshot, to *topology.Node) ([]*topology.Node, error) {
 	if o.fromAll() {
-		return slices.DeleteFunc(snap.Owners(), func(n *topology.Node) bool { return n == to }), nil
+		others := slices.DeleteFunc(snap.Owners(), func(n *topology.Node) bool { return n == to })
+		if o.RedisCLI != nil {
+			slices.SortStableFunc(others, o.RedisCLI.Order(snap))
+		}
+		return others, nil
 	}
 	var sources []*topology.Node
 	for _, name := range o.From {
@@ -101,6 +107,12 @@ func (o Options) byCount(layout plan.Layout, sources []*topology.Node, to *topol
 	}
 	if totalMovable < o.Count {
 		movable, totalMovable = held, total
+	}
+	if o.RedisCLI != nil {
+		for i, part := range redisCLIParts(o.Count, movable) {
+			layout.GiveLowest(sources[i].ID, to.ID, part, pinned)
+		}
+		return nil
 	}
 	counts := map[topology.NodeID]int{to.ID: layout[to.ID].Len() + o.Count}
 	// Rounding the running total keeps the sum exact, and each part within what its source has.

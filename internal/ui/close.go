@@ -35,6 +35,6 @@ func (u *UI) Close(ctx context.Context) error {
 	// A last line of progress is worth only a moment.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_ = u.err.queue.flush(ctx, progress)
+	_ = u.side.queue.flush(ctx, progress)
 	return cmp.Or(failed, err)
 }

@@ -26,7 +26,7 @@ type failureJSON struct {
 func (u *UI) UseJSON(mustConfirm bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.document.wanted = true
+	u.document.wanted, u.side = true, u.err
 	if u.out = u.err; !mustConfirm {
 		u.out = output{}
 	}

@@ -111,7 +111,12 @@ func (u *UI) moveResult(r *migrate.Result, finished bool) {
 }
 
 func (u *UI) explainRebalance(m *rebalance.Moves) {
-	if len(m.Outcome.LeftOut) > 0 {
+	for _, n := range m.Outcome.Ignored {
+		u.Say("Ignored the weight of %s, which is a replica.", n)
+	}
+	if len(m.Outcome.LeftOut) > 0 && u.IsRedisCLI() {
+		u.Say("Left out for having no slots: %s. Add --cluster-use-empty-masters to include an empty primary.", text.List(m.Outcome.LeftOut))
+	} else if len(m.Outcome.LeftOut) > 0 {
 		u.Say("Left out for having no slots: %s. Add --use-empty-masters, or a --weight, to include an empty primary.", text.List(m.Outcome.LeftOut))
 	}
 	for _, s := range m.Dominant {

@@ -38,7 +38,7 @@ func (u *UI) AskSecret(ctx context.Context, question string) (string, error) {
 	}
 	return u.prompt(ctx, question, func() (string, error) {
 		secret, err := term.ReadPassword(fd)
-		u.write(&u.err, "\n")
+		u.write(&u.side, "\n")
 		return string(secret), err
 	})
 }
@@ -46,7 +46,7 @@ func (u *UI) AskSecret(ctx context.Context, question string) (string, error) {
 func (u *UI) readLine() (string, error) {
 	line, err := u.answers.ReadSlice('\n') // fails on a line longer than the buffer
 	if !u.Interactive() || err != nil {
-		u.write(&u.err, "\n")
+		u.write(&u.side, "\n")
 	}
 	if err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)) {
 		return "", errNoAnswer
@@ -62,8 +62,8 @@ func (u *UI) pose(ctx context.Context, question string) error {
 	if err := u.stdout.failure(); err != nil && !readerLeft(err) {
 		return fmt.Errorf("cannot show what the question is about: %w", err)
 	}
-	u.write(&u.err, text.Escape(question)+" ")
-	return u.err.queue.flush(ctx, essential)
+	u.write(&u.side, text.Escape(question)+" ")
+	return u.side.queue.flush(ctx, essential)
 }
 
 func (u *UI) prompt(ctx context.Context, question string, read func() (string, error)) (string, error) {
@@ -84,7 +84,7 @@ func (u *UI) prompt(ctx context.Context, question string, read func() (string, e
 	case a := <-answered:
 		return a.line, a.err
 	case <-ctx.Done():
-		u.write(&u.err, "\n")
+		u.write(&u.side, "\n")
 		return "", context.Cause(ctx)
 	}
 }

@@ -100,7 +100,7 @@ func (u *UI) endStatus() {
 
 func (u *UI) eraseStatus() {
 	if u.status.drawn {
-		u.err.send(essential, "\r\x1b[K")
+		u.side.send(essential, "\r\x1b[K")
 		u.status.drawn = false
 	}
 }
@@ -130,18 +130,18 @@ func (u *UI) showStatus(now time.Time) {
 	switch {
 	case s.waitingFor != "" && now.Sub(s.waitingSince) > noticeableWait:
 		line, since = "waiting: "+text.Escape(strings.ReplaceAll(u.Scrub(s.waitingFor), "\n", "; ")), s.waitingSince
-	case s.figures != "" && u.err.width > 0:
+	case s.figures != "" && u.side.width > 0:
 		line = bar(s.fraction) + " " + s.figures + s.rate.describe(now)
 	case s.figures != "":
 		line = fmt.Sprintf("%.0f%%: %s%s", math.Floor(100*s.fraction), s.figures, s.rate.describe(now))
 	default:
 		return
 	}
-	if u.err.width > 0 {
+	if u.side.width > 0 {
 		// A line that wrapped could not be erased.
-		s.drawn = u.err.send(progress, fmt.Sprintf("\r%.*s\x1b[K", u.err.width-1, line)) || s.drawn
+		s.drawn = u.side.send(progress, fmt.Sprintf("\r%.*s\x1b[K", u.side.width-1, line)) || s.drawn
 	} else if now.Sub(since) >= logEvery/2 && now.Sub(s.logged) >= logEvery {
-		u.err.send(progress, line+"\n")
+		u.side.send(progress, line+"\n")
 		s.logged = now
 	}
 }

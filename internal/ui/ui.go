@@ -14,6 +14,7 @@ import (
 
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Streams is the process's standard streams.
@@ -27,12 +28,14 @@ type UI struct {
 	streams  Streams
 	stdout   output
 	out, err output // out is stdout, unless that is kept for JSON
+	side     output // for progress, notes and questions: err, but stdout in redis-cli's spelling
 	answers  *bufio.Reader
 
 	mu        sync.Mutex
 	status    status
 	document  document
 	redisCLI  atomic.Bool
+	entry     topology.Addr
 	suggester atomic.Pointer[Suggester]
 	secrets   atomic.Pointer[text.Secrets]
 }
@@ -46,7 +49,7 @@ func New(streams Streams, getenv func(string) string) *UI {
 	if samePlace(streams.Out, streams.Err) || (u.stdout.width > 0 && u.err.width > 0) {
 		u.err.queue = u.stdout.queue
 	}
-	u.out = u.stdout
+	u.out, u.side = u.stdout, u.err
 	u.secrets.Store(&text.Secrets{})
 	u.status.stop = make(chan struct{})
 	go u.keepStatus()
@@ -120,5 +123,5 @@ func (u *UI) Line(format string, args ...any) {
 func (u *UI) Notice(n event.Notice) { u.aside(n.Text) }
 
 func (u *UI) aside(message string) {
-	u.send(&u.err, note, u.layOut(&u.err, yellow, "note: ", message))
+	u.send(&u.side, note, u.layOut(&u.side, yellow, "note: ", message))
 }

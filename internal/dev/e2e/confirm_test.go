@@ -36,6 +36,9 @@ func atPrompt(t *testing.T, args ...string) prompted {
 		return string(content)
 	}}
 	p.Stdin, p.Stderr = terminal, stderr
+	if args[0] == "--cluster" { // which asks on standard output
+		p.Stdout = stderr
+	}
 	p.start()
 	testbed.Until(t, "ctl asks", func() bool { return strings.Contains(p.screen(), "Go ahead?") })
 	return p

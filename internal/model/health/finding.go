@@ -158,6 +158,17 @@ func (fs Findings) With(codes ...Code) Findings {
 	return fs.Where(func(f Finding) bool { return slices.Contains(codes, f.Code) })
 }
 
+// WithSetupAsWarnings lowers the errors that are about how nodes are set up, not about slots, keys or lost nodes.
+func (fs Findings) WithSetupAsWarnings() Findings {
+	lowered := slices.Clone(fs)
+	for i, f := range lowered {
+		if slices.Contains([]Code{SharedAddress, WrongAddress, WritesRefused, ReplicaIncompatible, ChainedReplica, NoFailover}, f.Code) {
+			lowered[i].Severity = Warning
+		}
+	}
+	return lowered
+}
+
 // Sorted orders the findings for reading.
 func (fs Findings) Sorted() Findings {
 	order := slices.Concat(Errors, Warnings)

@@ -85,6 +85,9 @@ func IsUnsupported(err error) bool {
 // IsBusyKey reports whether a key of that name already exists at the destination.
 func IsBusyKey(err error) bool { return replyIs(err, "BUSYKEY") }
 
+// IsReadOnly reports whether a replica refused a write.
+func IsReadOnly(err error) bool { return replyIs(err, "READONLY") }
+
 // IsOutOfMemory reports whether the destination refused a write for lack of memory.
 func IsOutOfMemory(err error) bool { return replyIs(err, "OOM") }
 

@@ -19,6 +19,8 @@ import (
 type Options struct {
 	Replica   bool
 	ReplicaOf string // empty to choose
+	// OnlyNew refuses a member, and a primary that has any function library, as redis-cli does.
+	OnlyNew bool
 }
 
 // Plan lists what is left to do for the node to be a member in that role.
@@ -29,8 +31,14 @@ func Plan(snap *topology.Snapshot, n *topology.Node, o Options) ([]plan.Step, er
 	}
 	if !isMember && !holdsLostSlots(snap, n) {
 		if err := requireEmpty(snap, n); err != nil {
-			return nil, err
+			return nil, guard.NotEmpty(n, guard.KeysOrPeers, err)
 		}
+	}
+	switch {
+	case o.OnlyNew && isMember:
+		return nil, guard.NotEmpty(n, guard.KeysOrPeers, failure.Refused.Errorf("%s is already a member", n).Next("to finish adding it, use ctl add-node without --cluster"))
+	case o.OnlyNew && !o.Replica && len(n.Libraries) > 0:
+		return nil, guard.NotEmpty(n, guard.Functions, failure.Refused.Errorf("%s has function libraries", n).Next("run FUNCTION FLUSH on it"))
 	}
 	var steps []plan.Step
 	if !o.Replica {

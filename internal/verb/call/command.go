@@ -15,6 +15,8 @@ import (
 type Options struct {
 	Words                       []string
 	OnlyPrimaries, OnlyReplicas bool
+	// ReplicasMayRefuse counts READONLY from a replica as an answer, since it gets the write from its primary.
+	ReplicasMayRefuse bool
 }
 
 // Command runs the operator's words on each of the nodes.
@@ -23,6 +25,8 @@ type Command struct {
 	Nodes    []*topology.Node
 	Outcomes []Outcome
 	Danger   Danger
+
+	mayRefuse []topology.NodeID
 }
 
 // Operation runs the command once.
@@ -36,7 +40,11 @@ func (o Options) Operation() operation.Once {
 			return (!o.OnlyPrimaries || n.IsPrimary()) && (!o.OnlyReplicas || n.IsReplica())
 		})
 		flags, err := s.Cluster.To(snap.Live()[0]).Flags(ctx, o.Words)
-		return operation.Of(&Command{Words: o.Words, Nodes: nodes, Danger: DangerOf(o.Words, flags, err == nil)}), nil
+		c := &Command{Words: o.Words, Nodes: nodes, Danger: DangerOf(o.Words, flags, err == nil)}
+		if o.ReplicasMayRefuse {
+			c.mayRefuse = topology.IDs(snap.Where((*topology.Node).IsReplica))
+		}
+		return operation.Of(c), nil
 	}
 }
 
@@ -61,6 +69,10 @@ func (c *Command) Run(ctx context.Context, s *operation.Session) (changed bool, 
 	}
 	c.Outcomes, err = send(ctx, s.Cluster.Pool, c.Nodes, func(ctx context.Context, conn *node.Conn, outcome *Outcome) error {
 		reply, err := conn.Call(ctx, c.Words)
+		if node.IsReadOnly(err) && slices.Contains(c.mayRefuse, outcome.ID) {
+			outcome.Note = node.Cause(err)
+			return nil
+		}
 		if err == nil {
 			outcome.Reply = &reply
 		}

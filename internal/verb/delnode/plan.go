@@ -85,7 +85,7 @@ func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	case !n.Slots.Empty() && !n.Live():
 		return failure.Refused.Errorf("%s is down and still owns %s", n, n.Slots.Phrase()).Run("fix")
 	case !n.Slots.Empty():
-		return failure.Refused.Errorf("%s still owns %s", n, text.Count(n.Slots.Len(), "slot")).Run("del-node", n.ID.Short(), "--drain")
+		return guard.NotEmpty(n, guard.Slots, failure.Refused.Errorf("%s still owns %s", n, text.Count(n.Slots.Len(), "slot")).Run("del-node", n.ID.Short(), "--drain"))
 	case n.Keys.Total() > 0 || snap.IsMoveTarget(n.ID) || !n.Marked().Empty():
 		return failure.Refused.Errorf("%s has no slots, but holds keys or is part of an unfinished move", n).Run("fix")
 	}
