@@ -124,6 +124,17 @@ func (a *app) translateWord(command *cobra.Command, w word) ([]word, error) {
 	return nil, nil
 }
 
+// redisCLIStart prints what redis-cli does before it reads the cluster, if that is the spelling.
+func (a *app) redisCLIStart() {
+	switch flags := a.command.Flags(); {
+	case !a.ui.IsRedisCLI():
+	case a.command.Name() == "add-node":
+		a.ui.RedisCLIAdding(a.otherSeeds[0].Addr)
+	case a.command.Name() == "del-node":
+		a.ui.RedisCLIRemoving(flags.Arg(flags.NArg() - 1))
+	}
+}
+
 // redisCLICheck prints the check that redis-cli prints around the given verbs, if that is the spelling.
 func (a *app) redisCLICheck(s *operation.Session, verbs ...string) error {
 	if !a.ui.IsRedisCLI() || !slices.Contains(verbs, a.command.Name()) {

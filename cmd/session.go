@@ -30,6 +30,7 @@ func (a *app) open(where []string, purpose access) (*operation.Session, error) {
 	if s.Cluster, err = a.dial(seeds, purpose); err != nil {
 		return nil, err
 	}
+	a.redisCLIStart()
 	return s, a.redisCLICheck(s, "add-node", "reshard", "rebalance", "apply")
 }
 

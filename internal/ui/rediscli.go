@@ -37,18 +37,25 @@ func (u *UI) EnteredAt(addr topology.Addr) { u.entry = addr }
 // Entry is the address that the operator gave, if any.
 func (u *UI) Entry() topology.Addr { return u.entry }
 
+// RedisCLIAdding is the first line of add-node.
+func (u *UI) RedisCLIAdding(addr topology.Addr) {
+	u.Line(">>> Adding node %s to cluster %s", bareAddr(addr), bareAddr(u.entry))
+}
+
+// RedisCLIRemoving is the first line of del-node.
+func (u *UI) RedisCLIRemoving(name string) {
+	u.Line(">>> Removing node %s from cluster %s", name, bareAddr(u.entry))
+}
+
 func (u *UI) redisCLIStarted(action operation.Action) {
 	switch a := action.(type) {
 	case *call.Command:
 		u.Line(">>> Calling %s", strings.Join(call.Shown(a.Words), " "))
-	case *addnode.Join:
-		u.Line(">>> Adding node %s to cluster %s", bare(a.Node), bareAddr(u.entry))
 	case *delnode.Removal:
 		for _, name := range a.Gone {
 			u.Line("[ERR] No such node ID %s", name)
 		}
 		for _, n := range a.Nodes {
-			u.Line(">>> Removing node %s from cluster %s", n.ID, bareAddr(u.entry))
 			u.Line(">>> Sending CLUSTER FORGET messages to the cluster...")
 			if n.Live() {
 				u.Line(">>> Sending CLUSTER RESET SOFT to the deleted node.")

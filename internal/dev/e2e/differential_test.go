@@ -134,8 +134,11 @@ func TestDifferential(t *testing.T) {
 			_, ours := x.run(0, "call $A0 ECHO tag -X tag", "piped")
 			ours.exits(0, "$A0: piped")
 			const library = "#!lua name=lib\nredis.register_function('f', function() return 1 end)"
-			x.run(0, "call $A0 FUNCTION LOAD -x", library)
-			x.each(func(c *testbed.Cluster) { c.Servers[4].Do("FUNCTION", "LOAD", library) })
+			x.each(func(c *testbed.Cluster) {
+				for _, s := range c.Primaries() {
+					s.Do("FUNCTION", "LOAD", library)
+				}
+			})
 			x.same(1, "add-node $A4 $A0", "").exits(1, "already contains functions")
 			x.each(func(c *testbed.Cluster) { c.Servers[4].Do("FUNCTION", "FLUSH") })
 		}
