@@ -17,6 +17,9 @@ func Version(payload string) int {
 	return int(binary.LittleEndian.Uint16([]byte(payload[len(payload)-trailer:])))
 }
 
+// Body is the payload without its version and checksum.
+func Body(payload string) string { return payload[:max(len(payload)-trailer, 0)] }
+
 // Same reports whether two payloads certainly hold the same value. An empty one equals nothing.
 // Equal values in different encodings count as different, which errs on the side of keeping both.
 func Same(first, second string) bool {
