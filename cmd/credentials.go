@@ -56,13 +56,8 @@ func (a *app) nodeOptions(ctx context.Context, seeds []topology.Seed) (node.Opti
 		}
 	}
 	if c.passFile != "" {
-		const mostPasswordBytes = 64 << 10
-		content, err := a.readFile(c.passFile, mostPasswordBytes)
-		if o.Password = strings.TrimRight(content, "\r\n"); err == nil && (o.Password == "" || strings.Contains(o.Password, "\n")) {
-			err = errors.New("it does not hold exactly one line")
-		}
-		if err != nil {
-			return o, usagef("--pass-file %s: %w", c.passFile, err).Next("give a file that holds only the password")
+		if o.Password, err = a.readPassword("--pass-file", c.passFile); err != nil {
+			return o, err
 		}
 	} else if c.askPass {
 		if o.Password, err = a.ui.AskSecret(ctx, "Password:"); err != nil {
@@ -87,4 +82,17 @@ func (a *app) nodeOptions(ctx context.Context, seeds []topology.Seed) (node.Opti
 
 func (a *app) passwordFromEnv() string {
 	return cmp.Or(a.env.Getenv("VALKEYCLI_AUTH"), a.env.Getenv("REDISCLI_AUTH"))
+}
+
+func (a *app) readPassword(flag, path string) (string, error) {
+	const mostPasswordBytes = 64 << 10
+	content, err := a.readFile(path, mostPasswordBytes)
+	password := strings.TrimRight(content, "\r\n")
+	if err == nil && (password == "" || strings.Contains(password, "\n")) {
+		err = errors.New("it does not hold exactly one line")
+	}
+	if err != nil {
+		return "", usagef("%s %s: %w", flag, path, err).Next("give a file that holds only the password")
+	}
+	return password, nil
 }

@@ -24,23 +24,19 @@ and says what. Write the source as a rediss:// URL if it uses TLS.`,
 			if err != nil {
 				return err
 			}
-			conn, err := a.connectToSource(s.Cluster.Options, source)
+			from, seed, err := a.openSource(s, source)
 			if err != nil {
 				return err
 			}
-			return a.run(s, importer.Operation(conn, o))
+			return a.run(s, importer.Operation(from.At(seed, ""), o))
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&source.from, "from", "", "the `SOURCE`, as host:port or a URL")
-	flags.StringVar(&source.user, "from-user", "", "the source's ACL user `NAME`")
-	flags.StringVar(&source.pass, "from-pass", "", "the source's `PASSWORD`")
-	flags.BoolVar(&source.askPass, "from-askpass", false, "ask for the source's password")
+	a.sourceFlags(command, "from", &source)
 	flags.BoolVar(&o.Move, "move", false, "delete each key from the source once the cluster has it")
 	flags.Bool("copy", false, "keep the keys on the source, as is the default")
 	flags.BoolVar(&o.Replace, "replace", false, "overwrite keys that the cluster has with other values")
 	command.MarkFlagsMutuallyExclusive("copy", "move")
-	_ = command.MarkFlagRequired("from") // the flag exists
 	a.changeFlags(command)
 	return command
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // passwordFlag matches the flags that take a password, other tools' names for them, and near misses.
-var passwordFlag = regexp.MustCompile(`^--?(?:cluster-)?(?:from-)?(?:(?:ask-?|require)?pass(?:word|wd)?|pwd|auth)|^-[apP]`)
+var passwordFlag = regexp.MustCompile(`^--?(?:cluster-)?(?:from-|with-)?(?:(?:ask-?|require)?pass(?:word|wd)?|pwd|auth)|^-[apP]`)
 
 // secretsIn finds what may be a password on a command line. It does not depend on parsing, as a
 // password is repeated just when it is not where the parser expects it.

@@ -34,7 +34,7 @@ func (r *runner) importDB(ctx context.Context, db topology.DB, progress func(int
 	batches := pace.Pacer{Target: 5 * pace.DefaultStall, Floor: 256 << 10, Ceiling: 4 << 20}
 	steady := context.WithoutCancel(ctx)
 	for cursor := node.Cursor(0); ctx.Err() == nil; {
-		keys, next, err := source.Scan(steady, cursor, keysPerScan)
+		keys, next, err := source.Scan(steady, cursor, keysPerScan, "")
 		if err == nil {
 			_, err = r.requireSameSource(steady)
 		}

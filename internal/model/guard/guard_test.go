@@ -36,9 +36,9 @@ func TestKeyLimitIsTheTightestOfThree(t *testing.T) {
 		settings topology.Settings
 		want     SizeLimit
 	}{
-		{nil, SizeLimit{240 << 20, topology.NodeTimeout}},
-		{topology.Settings{topology.NodeTimeout: "60000"}, SizeLimit{512 << 20, topology.MaxBulkLen}},
-		{topology.Settings{topology.MaxBulkLen: "2000", topology.QueryBufferLimit: "1000"}, SizeLimit{1000, topology.QueryBufferLimit}},
+		{nil, SizeLimit{240 << 20, topology.NodeTimeout, false}},
+		{topology.Settings{topology.NodeTimeout: "60000"}, SizeLimit{512 << 20, topology.MaxBulkLen, false}},
+		{topology.Settings{topology.MaxBulkLen: "2000", topology.QueryBufferLimit: "1000"}, SizeLimit{1000, topology.QueryBufferLimit, false}},
 	} {
 		snap := property.Snapshot(slot.All())
 		snap.Nodes[0].Settings = test.settings

@@ -53,11 +53,11 @@ func (c *Conn) ListKeys(ctx context.Context, slots []slot.Slot, limit int) ([][]
 // Cursor is a position in a scan, which starts and ends at zero.
 type Cursor uint64
 
-// Scan names about count more keys of the database.
-func (c *Conn) Scan(ctx context.Context, from Cursor, count int) ([]Key, Cursor, error) {
+// Scan names those of about count more keys that match the pattern, or all of them if it is empty.
+func (c *Conn) Scan(ctx context.Context, from Cursor, count int, pattern string) ([]Key, Cursor, error) {
 	ctx, cancel := withDeadline(ctx)
 	defer cancel()
-	names, next, err := c.client.Scan(ctx, uint64(from), "", int64(count)).Result()
+	names, next, err := c.client.Scan(ctx, uint64(from), pattern, int64(count)).Result()
 	keys := make([]Key, len(names))
 	for i, name := range names {
 		keys[i].Name = name

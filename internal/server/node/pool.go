@@ -35,6 +35,12 @@ type Options struct {
 	learned *learned
 }
 
+// ForAnotherCluster is the way to connect, without the login, the lease or what was learned here.
+func (o Options) ForAnotherCluster() Options {
+	o.User, o.Password, o.ClientName, o.SeedHosts, o.learned = "", "", "", nil, nil
+	return o
+}
+
 // Pool keeps connections for the length of a command.
 type Pool struct {
 	Options

@@ -101,7 +101,7 @@ func (r *Reader) measureAll(ctx context.Context, conn *node.Conn, t *tally) erro
 	both.Go(func() error {
 		defer close(scanned)
 		for cursor := node.Cursor(0); ; {
-			keys, next, err := conn.Scan(ctx, cursor, min(1000, r.Most))
+			keys, next, err := conn.Scan(ctx, cursor, min(1000, r.Most), "")
 			if err != nil {
 				return err
 			}
