@@ -33,8 +33,10 @@ func (a *app) savePlanFlag(command *cobra.Command) {
 	command.Flags().StringVar(&a.savePlan, "save-plan", "", "write the plan to `FILE`, for ctl apply")
 }
 
+const defaultWait = 30 * time.Second
+
 func (a *app) waitFlag(command *cobra.Command) {
-	durationFlag(command.Flags(), &a.wait, "wait", 30*time.Second, time.Second, "give the nodes this long to agree or sync at each step; unless given, a sync that makes progress gets longer")
+	durationFlag(command.Flags(), &a.wait, "wait", defaultWait, time.Second, "give the nodes this long to agree or sync at each step; unless given, a sync that makes progress gets longer")
 }
 
 func (a *app) zoneFlag(command *cobra.Command) {

@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/transfer"
+	"github.com/ctl/ctl/internal/transfer/folder"
 	"github.com/ctl/ctl/internal/verb/addnode"
 	"github.com/ctl/ctl/internal/verb/backup"
 	"github.com/ctl/ctl/internal/verb/call"
@@ -36,7 +37,7 @@ type changesJSON struct {
 	Dominant slot.Set          `json:"dominant_slots,omitzero"`
 
 	Results    []call.Outcome `json:"results,omitzero"`
-	Files      []backup.File  `json:"files,omitzero"`
+	Files      []folder.Shard `json:"files,omitzero"`
 	SourceKeys *int64         `json:"source_keys,omitempty"`
 	*transfer.Result
 }
@@ -84,7 +85,7 @@ func (u *UI) addAction(doc *changesJSON, action operation.Action) {
 	case *call.Timeout:
 		doc.Results = a.Outcomes
 	case *backup.Action:
-		doc.Files = a.Files
+		doc.Files = a.Shards
 	case *importer.Action:
 		doc.SourceKeys, doc.Result = &a.Job.Keys, a.Result
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
+	"github.com/ctl/ctl/internal/transfer/folder"
 	"github.com/ctl/ctl/internal/verb/addnode"
 	"github.com/ctl/ctl/internal/verb/backup"
 	"github.com/ctl/ctl/internal/verb/call"
@@ -40,6 +41,11 @@ func (u *UI) plan(action operation.Action, wanted bool) {
 	case *call.Timeout:
 		u.Say("Set cluster-node-timeout from %s to %s on %s.", a.Snapshot.NodeTimeout(), a.To, text.Count(len(a.Snapshot.Nodes), "node"))
 	case *backup.Action:
+		for _, shard := range a.Shards {
+			if shard.ReadFrom != shard.Node {
+				u.Say("Read the shard of %s from its replica %s.", a.Snapshot.Node(shard.Node), a.Snapshot.Node(shard.ReadFrom))
+			}
+		}
 		if wanted {
 			u.backupFiles(a)
 		}
@@ -100,7 +106,7 @@ func (u *UI) success(action operation.Action) {
 		u.promoted(a)
 	case *backup.Action:
 		u.backupFiles(a)
-		u.Done("saved and verified %s.", text.Count(len(a.Files), "shard"))
+		u.Done("saved and verified %s.", text.Count(len(a.Shards), "shard"))
 	}
 }
 
@@ -140,8 +146,9 @@ func (u *UI) promoted(p *failover.Promotion) {
 }
 
 func (u *UI) backupFiles(a *backup.Action) {
-	for _, f := range a.Files {
-		u.Line("%s", filepath.Join(a.Dir, f.Name))
+	for _, f := range a.Shards {
+		u.Line("%s", filepath.Join(a.Dir, f.File))
 	}
-	u.Line("%s", filepath.Join(a.Dir, backup.LayoutFile))
+	u.Line("%s", filepath.Join(a.Dir, folder.ManifestFile))
+	u.Line("%s", filepath.Join(a.Dir, folder.LayoutFile))
 }

@@ -34,7 +34,7 @@ func TestBackupIsWholeOrAbsent(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new", "backup")
 	ctl(t, "backup", x.Addr(), dir).exits(0, fmt.Sprintf("-node-127.0.0.1-%d-%s.rdb", x.a.Port, x.a.ID()))
 	good := filesIn(t, dir)
-	equal(t, "files", len(good), 4)
+	equal(t, "files", len(good), 5)
 	checker := strings.Replace(x.a.Build.CLI(), "-cli", "-check-rdb", 1)
 	shell(t, dir, `for f in *.rdb; do `+checker+` "$f"; done; grep -c slots_count nodes.json`).exits(0, "600 keys read")
 

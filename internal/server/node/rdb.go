@@ -18,7 +18,7 @@ import (
 
 // CopyRDB has the node take a snapshot and streams it to w, as a replica would receive it. The
 // client library cannot read this reply, which has no end marker of the usual kind.
-func (c *Conn) CopyRDB(ctx context.Context, w io.Writer) error {
+func (c *Conn) CopyRDB(ctx context.Context, server topology.Server, w io.Writer) error {
 	dialCtx, cancel := context.WithTimeout(ctx, c.pool.ConnectTimeout)
 	defer cancel()
 	socket, err := c.dial(dialCtx)
@@ -30,7 +30,7 @@ func (c *Conn) CopyRDB(ctx context.Context, w io.Writer) error {
 
 	s := &stream{socket, bufio.NewReaderSize(patientReader{socket}, 256<<10)}
 	if err = s.introduce(c); err == nil {
-		err = s.copyRDB(w)
+		err = s.copyRDB(server, w)
 	}
 	return cmp.Or(context.Cause(ctx), c.blame(err))
 }
@@ -88,11 +88,18 @@ func (s *stream) introduce(c *Conn) error {
 	if topology.NodeID(id) != c.id {
 		return &wrongNodeError{want: c.id, got: topology.NodeID(id)}
 	}
-	_, err = s.request("REPLCONF", "capa", "eof", "rdb-only", "1")
-	return err
+	return nil
 }
 
-func (s *stream) copyRDB(w io.Writer) error {
+func (s *stream) copyRDB(server topology.Server, w io.Writer) error {
+	options := []string{"REPLCONF", "capa", "eof", "rdb-only", "1"}
+	// Unless told, Valkey writes the format of 7.2, and gives up at a hash field that expires.
+	if server.Flavor == topology.Valkey && server.AtLeast(9, 0) {
+		options = append(options, "version", server.Version)
+	}
+	if _, err := s.request(options...); err != nil {
+		return err
+	}
 	header, err := s.request("SYNC")
 	if err != nil {
 		return err

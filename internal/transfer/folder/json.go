@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxJSONBytes = 16 << 20
@@ -19,6 +22,9 @@ func readJSON[T any](dir, name string) (content T, err error) {
 		return content, fmt.Errorf("%s is over %d MiB", name, maxJSONBytes>>20)
 	}
 	text, err := os.ReadFile(path)
+	if err == nil { // tools on Windows add a byte order mark, or write UTF-16
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
 	if err != nil {
 		return content, err
 	}

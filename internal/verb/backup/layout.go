@@ -1,40 +1,24 @@
 package backup
 
 import (
-	"encoding/json"
-	"io"
-
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/transfer/folder"
 )
 
-// LayoutFile describes the cluster. It is put in place last, so its presence marks a whole backup.
-const LayoutFile = "nodes.json"
-
-// writeLayout uses the fields that redis-cli writes.
-func writeLayout(w io.Writer, snap *topology.Snapshot) error {
-	type entry struct {
-		Name       topology.NodeID  `json:"name"`
-		Host       string           `json:"host"`
-		Port       int              `json:"port"`
-		Replicate  *topology.NodeID `json:"replicate"`
-		Slots      [][2]slot.Slot   `json:"slots"`
-		SlotsCount int              `json:"slots_count"`
-		Flags      string           `json:"flags"`
-		Epoch      topology.Epoch   `json:"current_epoch"`
-	}
-	var entries []entry
+func layoutOf(snap *topology.Snapshot) (members []folder.Member) {
 	for _, n := range snap.Live() {
-		e := entry{n.ID, n.Addr.Host, n.Addr.Port, nil, [][2]slot.Slot{}, n.Slots.Len(), string(topology.FlagPrimary), n.Epoch}
+		m := folder.Member{
+			Name: n.ID, Host: n.Addr.Host, Port: n.Addr.Port, Epoch: n.Epoch,
+			Slots: [][]slot.Slot{}, SlotsCount: n.Slots.Len(), Flags: string(topology.FlagPrimary),
+		}
 		if n.IsReplica() {
-			e.Replicate, e.Flags = &n.Primary, string(topology.FlagReplica)
+			m.Replicate, m.Flags = &n.Primary, string(topology.FlagReplica)
 		}
 		for _, r := range n.Slots.Ranges() {
-			e.Slots = append(e.Slots, [2]slot.Slot{r.First, r.Last})
+			m.Slots = append(m.Slots, []slot.Slot{r.First, r.Last})
 		}
-		entries = append(entries, e)
+		members = append(members, m)
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(entries)
+	return members
 }

@@ -2,30 +2,35 @@ package backup
 
 import (
 	"context"
-	"errors"
 
-	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/transfer/folder"
 )
 
-// Action saves the files in Dir.
+// Options is what the operator asked for.
+type Options struct {
+	Dir          string
+	FromReplicas bool
+}
+
+// Action saves a file for each shard in Dir. Run fills in what only the files can tell.
 type Action struct {
 	Snapshot *topology.Snapshot
 	Dir      string
-	Files    []File
+	Shards   []folder.Shard
 }
 
 // Operation takes one backup.
-func Operation(dir string) operation.Once {
+func Operation(o Options) operation.Once {
 	return func(ctx context.Context, s *operation.Session) (*operation.Change, error) {
 		snap, findings, err := s.Cluster.Diagnose(ctx, discover.Full)
 		if err != nil {
 			return nil, err
 		}
-		files, err := Plan(snap, findings)
-		return operation.Of(&Action{snap, dir, files}), err
+		shards, err := Plan(snap, findings, o.FromReplicas)
+		return operation.Of(&Action{snap, o.Dir, shards}), err
 	}
 }
 
@@ -37,12 +42,5 @@ func (*Action) Matches(operation.Action) bool { return false }
 
 // Run fetches and verifies the files.
 func (a *Action) Run(ctx context.Context, s *operation.Session) (bool, error) {
-	var expected int64
-	for _, n := range a.Snapshot.Owners() {
-		expected += n.Memory.Data
-	}
-	s.Events.Waiting(errors.New("the primaries are taking their snapshots"))
-	return false, save(ctx, s.Cluster, a.Snapshot, a.Files, a.Dir, func(done int64) {
-		s.Events.Progress(event.Progress{Bytes: done, TotalBytes: max(expected, 1)})
-	})
+	return false, a.save(ctx, s)
 }

@@ -1,94 +1,114 @@
 package backup
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/discover"
 	"github.com/ctl/ctl/internal/system/disk"
+	"github.com/ctl/ctl/internal/transfer/folder"
 )
 
 // save fetches every file under a temporary name, and renames them only when all are verified and
-// no slot has moved. progress hears the bytes received so far.
-func save(ctx context.Context, c *discover.Cluster, snap *topology.Snapshot, files []File, dir string, progress func(int64)) error {
-	staging, err := stage(dir)
+// no slot has moved.
+func (a *Action) save(ctx context.Context, s *operation.Session) error {
+	manifest := folder.Manifest{Format: folder.ManifestFormat, Time: time.Now().UTC().Truncate(time.Second), Shards: a.Shards}
+	if err := a.awaitReplicas(ctx, s); err != nil {
+		return failure.Refused.Errorf("cannot back up from replicas: %w", err).
+			Next("give a longer --wait, or leave out --from-replicas to read the primaries")
+	}
+	staged, err := stage(a.Dir)
 	if err != nil {
 		return failure.Usage.Errorf("cannot write the backup: %w", err).Next("give a writable directory")
 	}
-	defer func() { _ = os.RemoveAll(staging) }()
-	partial := func(name string) string { return filepath.Join(staging, name+".partial") }
+	defer func() { _ = os.RemoveAll(string(staged)) }()
 
-	const forksAtOnce = 4
-	var received atomic.Int64
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(forksAtOnce)
-	for i := range files {
-		group.Go(func() error {
-			return writeSynced(partial(files[i].Name), func(w io.Writer) error {
-				v := &verifier{onWrite: func(n int) { progress(received.Add(int64(n))) }}
-				if err := c.To(snap.Node(files[i].Node)).CopyRDB(groupCtx, io.MultiWriter(w, v)); err != nil {
-					return err
-				}
-				files[i].Bytes = v.size
-				return v.check(files[i].Name)
-			})
-		})
-	}
-	err = group.Wait()
+	err = a.fetchAll(ctx, s, staged)
 	if err == nil {
-		err = requireUnmoved(ctx, c, snap)
+		err = requireUnmoved(ctx, s.Cluster, a.Snapshot)
 	}
 	if err == nil {
-		err = writeSynced(partial(LayoutFile), func(w io.Writer) error { return writeLayout(w, snap) })
+		err = a.awaitReplicas(ctx, s) // one that has changed shards may have sent another's keys
+	}
+	if err == nil {
+		err = cmp.Or(staged.write(folder.ManifestFile, asJSON(manifest)), staged.write(folder.LayoutFile, asJSON(layoutOf(a.Snapshot))))
 	}
 	if err != nil {
 		return failure.Incomplete.Errorf("no backup was written: %w", err).Next("run it again once ctl check passes")
 	}
-	return publish(files, dir, partial, disk.SyncDir)
+	var names []string
+	for _, shard := range a.Shards {
+		names = append(names, shard.File)
+	}
+	return publish(append(names, folder.ManifestFile), staged, a.Dir, disk.SyncDir)
 }
 
-// publish syncs the folder after each step, so that a crash never leaves the layout beside the
-// files of another backup.
-func publish(files []File, dir string, partial func(name string) string, syncDir func(string) error) error {
-	if err := os.Remove(filepath.Join(dir, LayoutFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+func (a *Action) fetchAll(ctx context.Context, s *operation.Session, staged staging) error {
+	const forksAtOnce = 4
+	var expected int64
+	for _, n := range a.Snapshot.Owners() {
+		expected += n.Memory.Data
 	}
-	for _, step := range [][]File{files, {{Name: LayoutFile}}} {
-		if err := syncDir(dir); err != nil {
-			return err
-		}
-		for _, f := range step {
-			if err := os.Rename(partial(f.Name), filepath.Join(dir, f.Name)); err != nil {
-				return err
-			}
-		}
+	var received atomic.Int64
+	s.Events.Waiting(errors.New("the servers are taking their snapshots"))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(forksAtOnce)
+	for i := range a.Shards {
+		shard := &a.Shards[i]
+		source, sum := a.Snapshot.Node(shard.ReadFrom), sha256.New()
+		count := counter(func(n int64) {
+			shard.Bytes += n
+			s.Events.Progress(event.Progress{Bytes: received.Add(n), TotalBytes: max(expected, 1)})
+		})
+		group.Go(func() error {
+			return staged.write(shard.File, func(f *os.File) error {
+				if err := s.Cluster.To(source).CopyRDB(ctx, source.Server, io.MultiWriter(f, sum, count)); err != nil {
+					return err
+				}
+				shard.SHA256 = hex.EncodeToString(sum.Sum(nil))
+				if err := inspect(interruptible{ctx, f}, shard); err != nil {
+					return fmt.Errorf("the snapshot of %s: %w", source, err)
+				}
+				return nil
+			})
+		})
 	}
-	return syncDir(dir)
+	return group.Wait()
 }
 
-func stage(dir string) (string, error) {
-	if err := disk.MakeDir(dir, 0o700); err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(dir, ".incomplete-")
+// counter is a writer that hears only how much is written.
+type counter func(bytes int64)
+
+func (c counter) Write(p []byte) (int, error) {
+	c(int64(len(p)))
+	return len(p), nil
 }
 
-func writeSynced(path string, write func(io.Writer) error) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
+// interruptible lets a signal end the reading of a large file.
+type interruptible struct {
+	ctx  context.Context
+	file io.ReaderAt
+}
+
+func (r interruptible) ReadAt(p []byte, offset int64) (int, error) {
+	if err := context.Cause(r.ctx); err != nil {
+		return 0, err
 	}
-	return errors.Join(write(f), f.Sync(), f.Close())
+	return r.file.ReadAt(p, offset)
 }
 
 // requireUnmoved fails if a key could have left one shard before its snapshot, for another after
