@@ -6,29 +6,26 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/ctl/ctl/internal/model/text"
 )
 
 const maxJSONBytes = 16 << 20
 
 func readJSON[T any](dir, name string) (content T, err error) {
 	path := filepath.Join(dir, name)
-	size, err := sizeOf(path)
+	if _, err := sizeOf(path); err != nil {
+		return content, err
+	}
+	f, err := os.Open(path)
 	if err != nil {
 		return content, err
 	}
-	if size > maxJSONBytes {
-		return content, fmt.Errorf("%s is over %d MiB", name, maxJSONBytes>>20)
-	}
-	text, err := os.ReadFile(path)
-	if err == nil { // tools on Windows add a byte order mark, or write UTF-16
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
+	defer func() { _ = f.Close() }() // it was only read
+	document, err := text.Read(f, maxJSONBytes)
 	if err != nil {
-		return content, err
+		return content, fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	if err := json.Unmarshal(text, &content); err != nil {
+	if err := json.Unmarshal([]byte(document), &content); err != nil {
 		return content, fmt.Errorf("%s is damaged: %w", name, err)
 	}
 	return content, nil
