@@ -24,7 +24,12 @@ func (u *UI) Comparison(r *compare.Report) {
 		{compare.Extra, "Extra in the cluster"},
 		{compare.OtherValue, "Different in value"},
 		{compare.OtherExpiry, "Different in expiry"},
+		{compare.TooBig, "Too big to read"},
 	} {
+		for _, name := range r.Libraries[part.kind] {
+			differing++
+			u.Say("%s: the function library %s", part.title, text.Key(name))
+		}
 		d := r.Differences[part.kind]
 		if d.Count == 0 {
 			continue
@@ -61,13 +66,21 @@ type differenceJSON struct {
 }
 
 type compareJSON struct {
-	Equal           bool           `json:"equal"`
-	Complete        bool           `json:"complete"`
-	Compared        int64          `json:"compared"`
-	Missing         differenceJSON `json:"missing"`
-	Extra           differenceJSON `json:"extra"`
-	DifferentValue  differenceJSON `json:"different_value"`
-	DifferentExpiry differenceJSON `json:"different_expiry"`
+	Equal           bool                  `json:"equal"`
+	Complete        bool                  `json:"complete"`
+	Compared        int64                 `json:"compared"`
+	Missing         differenceJSON        `json:"missing"`
+	Extra           differenceJSON        `json:"extra"`
+	DifferentValue  differenceJSON        `json:"different_value"`
+	DifferentExpiry differenceJSON        `json:"different_expiry"`
+	TooBig          differenceJSON        `json:"too_big"`
+	Libraries       comparedLibrariesJSON `json:"libraries"`
+}
+
+type comparedLibrariesJSON struct {
+	Missing   []string `json:"missing"`
+	Extra     []string `json:"extra"`
+	Different []string `json:"different"`
 }
 
 func comparisonJSON(r *compare.Report) compareJSON {
@@ -78,5 +91,11 @@ func comparisonJSON(r *compare.Report) compareJSON {
 		}
 		return d
 	}
-	return compareJSON{r.Equal(), r.Complete, r.Compared, of(compare.Missing), of(compare.Extra), of(compare.OtherValue), of(compare.OtherExpiry)}
+	libraries := func(kind compare.Kind) []string { return append([]string{}, r.Libraries[kind]...) }
+	return compareJSON{
+		Equal: r.Equal(), Complete: r.Complete, Compared: r.Compared,
+		Missing: of(compare.Missing), Extra: of(compare.Extra), TooBig: of(compare.TooBig),
+		DifferentValue: of(compare.OtherValue), DifferentExpiry: of(compare.OtherExpiry),
+		Libraries: comparedLibrariesJSON{libraries(compare.Missing), libraries(compare.Extra), libraries(compare.OtherValue)},
+	}
 }

@@ -35,6 +35,7 @@ type comparison struct {
 	Missing, Extra  differingKeys
 	Value           differingKeys `json:"different_value"`
 	Expiry          differingKeys `json:"different_expiry"`
+	Libraries       struct{ Missing, Extra, Different []string }
 }
 
 func compared(t *testing.T, code int, target, source *keyspace, flags ...string) (c comparison) {
@@ -130,7 +131,7 @@ func TestCompareNeverPassesWhatItCouldNotRead(t *testing.T) {
 	once(1, scans, func() {
 		source.servers[0].Kill()
 		source.servers[0].Start()
-	}).run(t, args...).exits(1, "not every key was compared")
+	}).run(t, args...).exits(1, "the comparison is incomplete")
 
 	a, b := target.servers[0], target.servers[1]
 	a.Do("CLUSTER", "SETSLOT", 0, "MIGRATING", b.ID())
@@ -141,4 +142,78 @@ func TestCompareNeverPassesWhatItCouldNotRead(t *testing.T) {
 	a.Do("CLUSTER", "SETSLOT", 0, "STABLE")
 	b.Kill()
 	ctl(t, args...).exits(4, "not every key of the cluster can be read", b.Addr())
+}
+
+func TestCompareAcrossVersionsReadsOnlyWhatItMust(t *testing.T) {
+	t.Parallel()
+	source := newKeyspace(t, testbed.OtherBuild(t), 2, "hash-max-ziplist-entries 0").fill()
+	target := newKeyspace(t, testbed.DefaultBuild(t), 1).fill()
+	digested := map[string]bool{}
+	// Only some versions have field expiry, further databases and libraries.
+	watching(func(r request) {
+		if r.is("DUMP STRING:BIG") {
+			t.Errorf("a big key was dumped")
+		} else if r.is("TYPE") {
+			digested[r.words[1]] = true
+		}
+	}).run(t, "compare", target.addr(), "--with", source.addr(), "--match", "[^fp]*").exits(0)
+	equal(t, "a key with equal dumps was read again", digested["expiring"], false)
+	equal(t, "a hash in another encoding was read by its fields", digested["hash:small"], true)
+	ctl(t, "compare", source.addr(), "--with", source.servers[1].Addr()).exits(4, "itself")
+}
+
+func TestCompareWantsEachLibraryOnEveryPrimary(t *testing.T) {
+	t.Parallel()
+	_, build := testbed.OlderAndNewer(t)
+	source, target := newKeyspace(t, build, 0), newKeyspace(t, build, 2)
+	compared(t, 0, target, source)
+	if !build.AtLeast(7, 0) {
+		return
+	}
+	load := func(name string, result int, servers ...*testbed.Server) {
+		for _, s := range servers {
+			s.Do("FUNCTION", "LOAD", fmt.Sprintf("#!lua name=%s\nredis.register_function('%[1]s', function() return %d end)", name, result))
+		}
+	}
+	load("kept", 1, source.servers[0], target.servers[0], target.servers[1])
+	compared(t, 0, target, source)
+	source.servers[0].Do("ACL", "SETUSER", "default", "-function")
+	equal(t, "complete without the libraries", compared(t, 1, target, source).Complete, false)
+	source.servers[0].Do("ACL", "SETUSER", "default", "+function")
+
+	load("partial", 1, source.servers[0], target.servers[0])
+	load("edited", 1, source.servers[0], target.servers[0])
+	load("edited", 2, target.servers[1])
+	load("added", 1, target.servers[1])
+	equal(t, "missing, extra and different", fmt.Sprint(compared(t, 1, target, source).Libraries), "{[partial] [added] [edited]}")
+	ctl(t, "compare", target.addr(), "--with", source.addr()).exits(1, "function library", "3 differences")
+}
+
+func TestCompareFailsOnADenialOrAChangeOfOwner(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, withReplicas())
+	source, d := standalone(t, testbed.Config{}, 300)
+	x.Load(d)
+	args := []string{"compare", x.c.Addr(), "--with", source.Addr()}
+	// The cluster is scanned last, when the source's keys have all been found equal.
+	late := func(act func()) outcome {
+		return once(1, func(r request) bool { return r.is("SCAN") && r.addr == x.c.Addr() }, act).run(t, args...)
+	}
+	ctl(t, args...).exits(0)
+	for _, command := range []string{"scan", "dump", "pttl", "memory"} {
+		x.b.Do("ACL", "SETUSER", "default", "-"+command)
+		ctl(t, args...).exits(1, "NOPERM")
+		x.b.Do("ACL", "SETUSER", "default", "+"+command)
+	}
+	hooked(1, func(r request) bool { return r.is("DUMP") }, func() fate { return loseReply }).run(t, args...).exits(1, "incomplete")
+
+	late(func() { x.FailOver(x.ReplicaOf(x.a)) }).exits(1, "incomplete")
+	x.Settle()
+	ctl(t, args...).exits(0)
+	const empty = 399
+	late(func() {
+		open(x.b, x.c, empty)
+		x.c.Do("CLUSTER", "SETSLOT", empty, "NODE", x.c.ID())
+		x.b.Do("CLUSTER", "SETSLOT", empty, "NODE", x.c.ID())
+	}).exits(1, "moved")
 }

@@ -45,7 +45,6 @@ const (
 	Stopping       Kind = "stopping"        // a signal has come
 	EntryUnused    Kind = "entry-unused"    // a zone or weight of the context has no effect
 	NodesLeftOut   Kind = "nodes-left-out"  // the command did not reach every node
-	SameCluster    Kind = "same-cluster"    // both sides of a comparison are one cluster
 )
 
 // Noticef makes a notice of this kind.

@@ -23,11 +23,25 @@ type Digest struct {
 // Exists reports whether the key was there.
 func (d Digest) Exists() bool { return d != Digest{} }
 
-// What one request of a digest reads.
-const (
-	digestMembers = 512
-	digestBytes   = 1 << 20
-)
+// DigestBytes is about the most that one request of a digest reads.
+const DigestBytes = 1 << 20
+
+// The members of a collection that one request reads, at first and at most.
+const firstMembers, digestMembers = 16, 512
+
+// nextCount is how many members to ask for after these, going by their size.
+func nextCount(members, bytes int) int64 {
+	if members == 0 {
+		return firstMembers
+	}
+	return min(max(int64(members)*DigestBytes/int64(max(bytes, 1)), 1), digestMembers)
+}
+
+// DigestsWhole reports whether the key has a type that Digest cannot read in pieces, such as a module's.
+func (c *Conn) DigestsWhole(ctx context.Context, name string) (bool, error) {
+	kind, err := c.do(ctx, "TYPE", name).Text()
+	return !slices.Contains([]KeyType{NoKey, String, List, SortedSet, Set, Hash, Stream}, KeyType(kind)), err
+}
 
 // Digest reads a key's value, a big one in pieces. If a client writes to the key meanwhile, it may
 // fail with ErrChanged, or stand for a value that the key never had.
@@ -87,11 +101,19 @@ func appendReply(b []byte, reply any) []byte {
 
 func (d digester) add(replies ...any) { d.hash.Write(appendReply(nil, replies)) }
 
+func sizeOf(reply any) (bytes int) {
+	for _, item := range array(reply) {
+		bytes += sizeOf(item)
+	}
+	word, _ := reply.(string)
+	return bytes + len(word)
+}
+
 func (d digester) addString(ctx context.Context) error {
 	length, err := d.conn.do(ctx, "STRLEN", d.name).Int64()
-	for from := int64(0); err == nil && from < length; from += digestBytes {
+	for from := int64(0); err == nil && from < length; from += DigestBytes {
 		var piece string
-		piece, err = d.conn.do(ctx, "GETRANGE", d.name, from, from+digestBytes-1).Text()
+		piece, err = d.conn.do(ctx, "GETRANGE", d.name, from, from+DigestBytes-1).Text()
 		d.add(piece)
 	}
 	return err
@@ -114,16 +136,19 @@ func (d digester) count(ctx context.Context, kind KeyType) (int64, error) {
 // addRanked reads a list, or a sorted set, whose order follows from its scores and members alone.
 func (d digester) addRanked(ctx context.Context, kind KeyType) error {
 	members, err := d.count(ctx, kind)
-	for from := int64(0); err == nil && from < members; from += digestMembers {
-		read := command{"LRANGE", d.name, from, from + digestMembers - 1}
+	for from, count := int64(0), int64(firstMembers); err == nil && from < members; {
+		read := command{"LRANGE", d.name, from, from + count - 1}
 		if kind == SortedSet {
-			read = command{"ZRANGE", d.name, from, from + digestMembers - 1, "WITHSCORES"}
+			read = command{"ZRANGE", d.name, from, from + count - 1, "WITHSCORES"}
 		}
 		var words []any
 		if words, err = d.conn.do(ctx, read...).Slice(); err == nil && kind == SortedSet {
 			err = d.conn.blame(normalizeScores(words))
 		}
-		d.add(words...)
+		for _, word := range words {
+			d.add(word)
+		}
+		from, count = from+count, nextCount(int(count), sizeOf(words))
 	}
 	return err
 }
@@ -190,8 +215,8 @@ func (d digester) scan(ctx context.Context, kind KeyType, members int64, sum *me
 	}
 	// A collection that grows faster than it is read must not hold the scan forever.
 	const mostRepeats = 8
-	for cursor := "0"; scanned <= mostRepeats*(members+digestMembers); {
-		reply, err := d.conn.do(ctx, verb, d.name, cursor, "COUNT", digestMembers).Slice()
+	for cursor, count := "0", int64(firstMembers); scanned <= mostRepeats*(members+digestMembers); {
+		reply, err := d.conn.do(ctx, verb, d.name, cursor, "COUNT", count).Slice()
 		if err != nil {
 			return 0, err
 		}
@@ -199,7 +224,7 @@ func (d digester) scan(ctx context.Context, kind KeyType, members int64, sum *me
 			return 0, d.conn.blame(fmt.Errorf("%s gave no cursor", verb))
 		}
 		piece := slices.Collect(slices.Chunk(array(reply[1]), width))
-		scanned += int64(len(piece))
+		scanned, count = scanned+int64(len(piece)), nextCount(len(piece), sizeOf(reply[1]))
 		if kind == Hash {
 			if piece, err = d.withFieldExpiry(ctx, piece); err != nil {
 				return 0, err
@@ -252,8 +277,8 @@ func (d digester) addStream(ctx context.Context) error {
 	}
 	about := fields(replies[0].Val())
 	d.add(about["length"], about["last-generated-id"])
-	err = d.eachEntry(ctx, integer(about["length"]), func(from string) command {
-		return command{"XRANGE", d.name, from, "+", "COUNT", digestMembers}
+	err = d.eachEntry(ctx, integer(about["length"]), func(from string, count int64) command {
+		return command{"XRANGE", d.name, from, "+", "COUNT", count}
 	}, func(entry []any) { d.add(entry...) })
 	for _, group := range array(replies[1].Val()) { // servers list groups and consumers by name
 		if err == nil {
@@ -272,8 +297,8 @@ func (d digester) addGroup(ctx context.Context, group map[string]any) error {
 	for _, consumer := range consumers {
 		d.add(fields(consumer)["name"])
 	}
-	return d.eachEntry(ctx, integer(group["pending"]), func(from string) command {
-		return command{"XPENDING", d.name, group["name"], from, "+", digestMembers}
+	return d.eachEntry(ctx, integer(group["pending"]), func(from string, count int64) command {
+		return command{"XPENDING", d.name, group["name"], from, "+", count}
 	}, func(entry []any) {
 		const idleField = 2
 		if len(entry) > idleField {
@@ -284,9 +309,9 @@ func (d digester) addGroup(ctx context.Context, group map[string]any) error {
 }
 
 // eachEntry pages through that many entries, each of which starts with its id.
-func (d digester) eachEntry(ctx context.Context, count int64, read func(from string) command, visit func(entry []any)) error {
-	for from := "-"; count > 0; {
-		entries, err := d.conn.do(ctx, read(from)...).Slice()
+func (d digester) eachEntry(ctx context.Context, left int64, read func(from string, count int64) command, visit func(entry []any)) error {
+	for from, count := "-", int64(firstMembers); left > 0; {
+		entries, err := d.conn.do(ctx, read(from, count)...).Slice()
 		if err != nil {
 			return err
 		}
@@ -301,7 +326,7 @@ func (d digester) eachEntry(ctx context.Context, count int64, read func(from str
 			from = "(" + str(entry[0])
 			visit(entry)
 		}
-		count -= int64(len(entries))
+		left, count = left-int64(len(entries)), nextCount(len(entries), sizeOf(entries))
 	}
 	return nil
 }

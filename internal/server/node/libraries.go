@@ -17,6 +17,12 @@ func readLibraries(reply *redis.Cmd) map[string]string {
 	return libraries
 }
 
+// LibraryDigests maps each function library's name to a digest of its code.
+func (c *Conn) LibraryDigests(ctx context.Context) (map[string]string, error) {
+	reply := c.do(ctx, "FUNCTION", "LIST", "WITHCODE")
+	return readLibraries(reply), reply.Err()
+}
+
 // CopyLibrariesFrom gives the node the function libraries of another.
 func (c *Conn) CopyLibrariesFrom(ctx context.Context, source *Conn) error {
 	payload, err := source.do(ctx, "FUNCTION", "DUMP").Text()

@@ -15,8 +15,10 @@ type life struct {
 
 func (l life) expires() bool { return !l.latest.IsZero() }
 
-// endsBy reports whether the key, or a faithful copy of it, may have expired at that time.
-func (l life) endsBy(now time.Time) bool { return l.expires() && l.earliest.Before(now.Add(Tolerance)) }
+// mayHaveEnded reports whether a faithful copy of the key may have expired on the other server by now.
+func (l life) mayHaveEnded(other life, now time.Time) bool {
+	return l.expires() && l.earliest.Before(now.Add(Tolerance+max(other.skew-l.skew, 0)))
+}
 
 // endsWith accepts either the same time left or the same time on each server's own clock. Where
 // the clocks differ, a copy can keep only one of the two.
@@ -33,9 +35,9 @@ func (l life) endsWith(o life) bool {
 // judge says how a key differs, given both readings, which were made before now.
 func judge(source, target life, sameValue bool, now time.Time) Kind {
 	switch {
-	case source.exists && !target.exists && !source.endsBy(now):
+	case source.exists && !target.exists && !source.mayHaveEnded(target, now):
 		return Missing
-	case target.exists && !source.exists && !target.endsBy(now):
+	case target.exists && !source.exists && !target.mayHaveEnded(source, now):
 		return Extra
 	case !source.exists || !target.exists:
 		return same

@@ -21,6 +21,8 @@ func TestJudge(t *testing.T) {
 		{"extra", life{}, forever, false, Extra},
 		{"expired between the readings", in(-time.Second, 0), life{}, false, same},
 		{"about to expire in the cluster", life{}, in(time.Second, 0), false, same},
+		{"expired first on a fast clock", in(30*time.Second, 0), life{skew: time.Minute}, false, same},
+		{"missing on a slow clock", in(30*time.Second, 0), life{skew: -time.Minute}, false, Missing},
 		{"value before expiry", forever, hour, false, OtherValue},
 		{"expiry lost", hour, forever, true, OtherExpiry},
 		{"expiry gained", forever, hour, true, OtherExpiry},

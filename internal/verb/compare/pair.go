@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ctl/ctl/internal/model/payload"
 	"github.com/ctl/ctl/internal/model/text"
@@ -16,7 +17,11 @@ import (
 
 const (
 	// largestDump is the size above which a key is read in pieces, so as not to hold its server.
-	largestDump   = 512 << 10
+	largestDump = 512 << 10
+	// largestWhole is the limit for a module's value, which cannot be read in pieces.
+	largestWhole = 16 << 20
+	// mostBytesHeld bounds the values in memory from each side, however many shards there are.
+	mostBytesHeld = 16 << 20
 	digestsAtOnce = 8
 )
 
@@ -25,6 +30,7 @@ type pair struct {
 	source, target *server
 	db             topology.DB
 	tally          *tally
+	memory         *semaphore.Weighted // of mostBytesHeld
 }
 
 // both asks the two servers at once.
@@ -71,6 +77,11 @@ func (p pair) compareValues(ctx context.Context, keys []node.Key) error {
 
 // compareDumps returns the keys whose bytes differ, as those of equal values may.
 func (p pair) compareDumps(ctx context.Context, keys []node.Key) (unlike []node.Key, err error) {
+	bytes := node.TotalBytes(keys)
+	if err := p.memory.Acquire(ctx, bytes); err != nil {
+		return nil, err
+	}
+	defer p.memory.Release(bytes)
 	source, target, err := both(p, func(s *server) ([]reading, error) { return s.dump(ctx, p.db, keys) })
 	if err != nil {
 		return nil, err
@@ -89,6 +100,11 @@ func (p pair) compareDumps(ctx context.Context, keys []node.Key) (unlike []node.
 // compareDigests looks twice before it calls values different, as the key or one of its fields may
 // have expired between the two servers' answers.
 func (p pair) compareDigests(ctx context.Context, k node.Key) error {
+	bytes := min(k.Bytes, node.DigestBytes)
+	if err := p.memory.Acquire(ctx, bytes); err != nil {
+		return err
+	}
+	defer p.memory.Release(bytes)
 	var kind Kind
 	var err error
 	for range 2 {
@@ -110,10 +126,21 @@ func (p pair) judgeDigests(ctx context.Context, k node.Key) (Kind, error) {
 	}
 	var ours, theirs node.Digest
 	if source[0].exists && target[0].exists {
+		if tooBig, err := p.isTooBig(ctx, k); tooBig || err != nil {
+			return TooBig, err
+		}
 		ours, theirs, err = both(p, func(s *server) (node.Digest, error) { return s.conn.DB(p.db).Digest(ctx, k.Name) })
 		source[0].exists, target[0].exists = ours.Exists(), theirs.Exists()
 	}
 	return judge(source[0], target[0], ours == theirs, time.Now()), err
+}
+
+func (p pair) isTooBig(ctx context.Context, k node.Key) (bool, error) {
+	if k.Bytes <= largestWhole {
+		return false, nil
+	}
+	source, target, err := both(p, func(s *server) (bool, error) { return s.conn.DB(p.db).DigestsWhole(ctx, k.Name) })
+	return source || target, err
 }
 
 func (p pair) lives(ctx context.Context, keys []node.Key) (source, target []life, err error) {
@@ -137,7 +164,7 @@ func (p pair) findExtra(ctx context.Context, keys []node.Key) error {
 		return err
 	}
 	for i, k := range absent {
-		p.tally.add(judge(life{}, target[i], false, time.Now()), Key{p.db, k.Name})
+		p.tally.add(judge(life{skew: p.source.skew}, target[i], false, time.Now()), Key{p.db, k.Name})
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ const (
 	Extra        // only the cluster has it
 	OtherValue
 	OtherExpiry
+	TooBig // it was not read, so it may differ
 )
 
 // Key is a key in one of the databases.
@@ -37,10 +38,11 @@ type Report struct {
 	Compared    int64 // keys of the source
 	Complete    bool  // every key of both sides was read
 	Differences map[Kind]Difference
+	Libraries   map[Kind][]string // names of function libraries
 }
 
 // Equal reports whether both sides certainly hold the same.
-func (r *Report) Equal() bool { return r.Complete && len(r.Differences) == 0 }
+func (r *Report) Equal() bool { return r.Complete && len(r.Differences)+len(r.Libraries) == 0 }
 
 const (
 	mostNamed = 10

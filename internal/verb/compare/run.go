@@ -8,9 +8,11 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/discover"
@@ -36,17 +38,21 @@ func (o Options) Run(ctx context.Context, s *operation.Session) (*Report, error)
 		return nil, err
 	}
 	if slices.ContainsFunc(target.servers, func(t *server) bool { return t.vitals.RunID == source.servers[0].vitals.RunID }) {
-		s.Events.Notice(event.SameCluster.Noticef("%s is a member of this cluster, which is being compared with itself", o.SourceAddr))
+		return nil, failure.Refused.Errorf("%s is a member of this cluster, which would be compared with itself", o.SourceAddr).
+			Next("give --with a server outside the cluster")
 	}
-	t := newTally()
+	t, memory := newTally(), semaphore.NewWeighted(mostBytesHeld)
 	w := walk{match: o.Match, events: s.Events, total: max(source.keys()+target.keys(), 1)}
 	err = w.run(ctx, source, target, func(ctx context.Context, from, to *server, db topology.DB, keys []node.Key) error {
-		return pair{from, to, db, t}.compareValues(ctx, keys)
+		return pair{from, to, db, t, memory}.compareValues(ctx, keys)
 	})
 	if err == nil {
 		err = w.run(ctx, target, source, func(ctx context.Context, from, to *server, db topology.DB, keys []node.Key) error {
-			return pair{to, from, db, t}.findExtra(ctx, keys)
+			return pair{to, from, db, t, memory}.findExtra(ctx, keys)
 		})
+	}
+	if err == nil && o.Match == "" {
+		t.report.Libraries, err = compareLibraries(ctx, source, target)
 	}
 	if err == nil {
 		err = cmp.Or(source.requireUnchanged(ctx), target.requireUnchanged(ctx))
@@ -56,7 +62,11 @@ func (o Options) Run(ctx context.Context, s *operation.Session) (*Report, error)
 		if node.IsDenied(err) {
 			next = "allow the user that command"
 		}
-		return &t.report, failure.Incomplete.Errorf("not every key was compared: %w", cmp.Or(context.Cause(ctx), err)).Next("%s", next)
+		return &t.report, failure.Incomplete.Errorf("the comparison is incomplete: %w", cmp.Or(context.Cause(ctx), err)).Next("%s", next)
+	}
+	if unread := t.report.Differences[TooBig].Count; unread > 0 {
+		return &t.report, failure.Incomplete.Errorf("the comparison is incomplete: reading %s of a module's type would stall a server", text.Count(unread, "key")).
+			Next("compare those values with the module's own commands")
 	}
 	t.report.Complete = true
 	return &t.report, nil

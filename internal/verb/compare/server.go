@@ -81,7 +81,7 @@ func (s *server) scan(ctx context.Context, db topology.DB, from node.Cursor, mat
 	return keys, next, looked, err
 }
 
-// measure returns the keys with their sizes here, which are 0 where the server will not say.
+// measure returns the keys with their sizes here. On a server that has no MEMORY, any key may be big.
 func (s *server) measure(ctx context.Context, db topology.DB, keys []node.Key) ([]node.Key, error) {
 	measured := make([]node.Key, len(keys))
 	for i, k := range keys {
@@ -94,15 +94,18 @@ func (s *server) measure(ctx context.Context, db topology.DB, keys []node.Key) (
 	defer s.mu.Unlock()
 	const elements = 5
 	err := pace.Each(&s.lookups, measured, pace.One, func(keys []node.Key) error { return s.conn.DB(db).Measure(ctx, node.AsOwner, keys, elements) })
-	if node.IsDenied(err) || node.IsUnsupported(err) {
-		err = nil
+	if node.IsUnsupported(err) {
+		for i := range measured {
+			measured[i].Bytes = largestDump + 1
+		}
+		return measured, nil
 	}
 	return measured, err
 }
 
 func (s *server) lifeOf(exists bool, ttl time.Duration, asked, answered time.Time) life {
 	if ttl == 0 {
-		return life{exists: exists}
+		return life{exists: exists, skew: s.skew}
 	}
 	return life{exists, asked.Add(ttl), answered.Add(ttl), s.skew}
 }

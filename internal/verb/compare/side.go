@@ -116,5 +116,9 @@ func (s *side) requireUnchanged(ctx context.Context) error {
 			return fmt.Errorf("in %s, the slots of %s moved, or it failed over", s.name, old)
 		}
 	}
+	// A replaced primary may not have heard of its successor yet.
+	if len(now.Owners()) != len(s.snap.Owners()) {
+		return fmt.Errorf("in %s, a replica was promoted, or slots moved to a new primary", s.name)
+	}
 	return nil
 }
