@@ -21,6 +21,20 @@ func (a *app) withNames(count int, run func(where, names []string) error) func(*
 	}
 }
 
+// withWords splits the arguments of a command that takes ADDR, if any, and then one word or more.
+func (a *app) withWords(run func(where, words []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		at := 0
+		if _, given := a.findAddress(args); given || a.defaultAddress() == "" {
+			at = 1
+		}
+		if len(args) <= at {
+			return a.wrongArguments()
+		}
+		return run(args[:at], args[at:])
+	}
+}
+
 func (a *app) defaultAddress() string {
 	return cmp.Or(strings.Join(a.context.file.Nodes, ","), a.env.Getenv("CTL_ADDR"))
 }

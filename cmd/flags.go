@@ -22,11 +22,16 @@ func (a *app) moveFlags(command *cobra.Command) {
 	choiceFlag(command, &m.Engine, "engine", "how slots move", migrate.Auto, migrate.Classic, migrate.Atomic)
 	flags.IntVar(&m.Pipeline, "pipeline", defaultPipeline, "put at most `N` keys in one MIGRATE")
 	durationFlag(flags, &m.Timeout, "timeout", 0, time.Millisecond, "let a source wait this long for its target; a bare number is milliseconds (default 3/4 of cluster-node-timeout)")
-	durationFlag(flags, &m.MaxStall, "max-stall", pace.DefaultStall, time.Millisecond, "size each round trip to hold a server about this long")
-	durationFlag(flags, &m.MaxKeyStall, "max-key-stall", time.Second, time.Millisecond, "leave a slot where it is if one of its keys cannot go in pieces and would hold a server longer than this")
-	flags.Int64Var(&m.LimitKeys, "limit-keys", 0, "move at most `N` keys a second")
-	flags.Var(size{&m.LimitBytes}, "limit-bytes", "move at most this much a second, such as 50MB")
+	a.limitFlags(command)
 	flags.StringVar(&m.RescueDir, "rescue-dir", ".", "save the losing copies of duplicate keys in `DIR`")
+}
+
+func (a *app) limitFlags(command *cobra.Command) {
+	flags, m := command.Flags(), &a.moves
+	durationFlag(flags, &m.MaxStall, "max-stall", pace.DefaultStall, time.Millisecond, "size each round trip to hold a server about this long")
+	durationFlag(flags, &m.MaxKeyStall, "max-key-stall", time.Second, time.Millisecond, "do not send a key whole if that would hold a server longer than this")
+	flags.Int64Var(&m.LimitKeys, "limit-keys", 0, "send at most `N` keys a second")
+	flags.Var(size{&m.LimitBytes}, "limit-bytes", "send at most this much a second, such as 50MB")
 }
 
 func (a *app) savePlanFlag(command *cobra.Command) {

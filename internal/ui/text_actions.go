@@ -50,8 +50,7 @@ func (u *UI) plan(action operation.Action, wanted bool) {
 			u.backupFiles(a)
 		}
 	case *importer.Action:
-		verb := map[bool]string{false: "Copy", true: "Move"}[a.Job.Move]
-		u.Say("%s about %s and %s from %s into %s.", verb, text.Count(a.Job.Keys, "key"), text.Bytes(a.Job.Bytes), a.From, text.Count(a.Shards, "shard"))
+		u.transferPlan(a.Job)
 	}
 	if steps := operation.StepsOf(action); steps != nil {
 		u.steps(steps)
@@ -80,11 +79,7 @@ func (u *UI) result(action operation.Action, finished bool) {
 	case *call.Timeout:
 		u.replies(a.Outcomes)
 	case *importer.Action:
-		r := a.Result
-		u.Say("Imported %s; %s there already; %s left behind.", text.Count(r.Imported, "key"), text.Number(r.Present), text.Number(r.LeftKeys))
-		for _, what := range r.Left {
-			u.Say("Left behind: %s.", what)
-		}
+		u.transferResult(a.Job, a.Result)
 	}
 	if finished {
 		u.success(action)

@@ -67,7 +67,7 @@ func TestImport(t *testing.T) {
 	source.Pipe(commands)
 	args := []string{"import", x.Addr(), "--from", source.Addr(), "--yes"}
 	readOnly(t).run(t, append(args, "--simulate")...).exits(0, "3,001 keys")
-	readOnly(t).run(t, "import", x.Addr(), "--from", x.b.Addr(), "--yes").exits(4, "cluster mode")
+	readOnly(t).run(t, "import", x.Addr(), "--from", x.b.Addr(), "--yes").exits(4, "same cluster")
 
 	setMaxmemory(x.c, 10<<10)
 	ctl(t, args...).exits(1, "maxmemory")

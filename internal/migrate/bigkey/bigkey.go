@@ -75,12 +75,12 @@ func (j Judge) Decide(ctx context.Context, s slot.Slot, keys []node.Key, obstacl
 		}
 		o := guard.Oversized{
 			Slot: s, Key: k.Key.Name, Bytes: k.Key.Bytes, Limit: guard.KeyLimit(j.Snapshot, j.To),
-			Stall: stallOf(k), MaxStall: j.MaxStall, WhyWhole: why,
+			Stall: guard.Stall(k.Key.Bytes, k.Type.IsFlat()), MaxStall: j.MaxStall, WhyWhole: why,
 		}
 		if o.Limit.Unread && o.Bytes <= o.Limit.Bytes && !j.Cluster.To(j.To).TakesValueOf(ctx, o.Bytes) {
 			o.Limit = o.Limit.Refused()
 		}
-		if o.Bytes > o.Limit.Bytes || o.Stall > o.MaxStall {
+		if o.IsBlocked() {
 			v.Blocked = append(v.Blocked, o)
 		} else {
 			v.Whole = append(v.Whole, o)
@@ -104,14 +104,4 @@ func (j Judge) obstacle(ctx context.Context, s slot.Slot) (string, error) {
 		}
 	}
 	return "", nil
-}
-
-// stallOf is how long one MIGRATE of the key holds its source. Strings, and the blocks of a
-// stream, are copied as they are, while other values are rebuilt member by member.
-func stallOf(k node.TypedKey) time.Duration {
-	perSecond := float64(guard.SlowestTransfer)
-	if k.Type == node.String || k.Type == node.Stream {
-		perSecond = 128 << 20
-	}
-	return time.Duration(float64(k.Key.Bytes) / perSecond * float64(time.Second)).Round(time.Millisecond)
 }

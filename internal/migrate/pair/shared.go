@@ -15,6 +15,7 @@ import (
 	"github.com/ctl/ctl/internal/server/destination"
 	"github.com/ctl/ctl/internal/server/discover"
 	"github.com/ctl/ctl/internal/server/usage"
+	"github.com/ctl/ctl/internal/system/pace"
 )
 
 // Shared is the part of a run that its pairs use too, all at once.
@@ -30,7 +31,7 @@ type Shared struct {
 
 	Admin    admin.Admin
 	Patience time.Duration // how long to go without progress before giving up
-	Rates    Rates
+	Rates    pace.Rates
 	Rescue   *rescue.Writer
 	Ledger   *ledger.Ledger
 	Lost     LostReplicas
@@ -48,7 +49,7 @@ func NewShared(cluster *discover.Cluster, events event.Observer, options schedul
 		Cluster: cluster, Events: events, Options: options, Goal: goal, Patience: patience, Began: time.Now(),
 		// Each wait is brief, because the next round may find that the question has changed.
 		Admin:   admin.Admin{Cluster: cluster, Wait: 2 * time.Second, Waiting: events.Waiting},
-		Rates:   newRates(options),
+		Rates:   pace.NewRates(options.LimitKeys, options.LimitBytes),
 		Rescue:  &rescue.Writer{Dir: options.RescueDir, Notice: events.Notice},
 		Ledger:  ledger.New(goal.Start, goal.Involved()),
 		watcher: destination.Watcher{Pool: cluster.Pool, Start: goal.Start, Patience: patience, Waiting: events.Waiting},

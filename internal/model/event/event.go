@@ -44,6 +44,7 @@ const (
 	ValuesRescued  Kind = "values-rescued"  // values are being saved before they are dropped
 	Stopping       Kind = "stopping"        // a signal has come
 	EntryUnused    Kind = "entry-unused"    // a zone or weight of the context has no effect
+	CopyRepeated   Kind = "copy-repeated"   // a primary was replaced, so every key is sent again
 	NodesLeftOut   Kind = "nodes-left-out"  // the command did not reach every node
 )
 

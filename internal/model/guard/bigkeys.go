@@ -14,6 +14,16 @@ import (
 // for collections of small elements.
 const SlowestTransfer = 32 << 20
 
+// Stall is how long a value holds a server when it is sent whole. A flat one, such as a string or the
+// blocks of a stream, is copied as it is, while others are rebuilt member by member.
+func Stall(bytes int64, isFlat bool) time.Duration {
+	perSecond := float64(SlowestTransfer)
+	if isFlat {
+		perSecond = 128 << 20
+	}
+	return time.Duration(float64(bytes) / perSecond * float64(time.Second)).Round(time.Millisecond)
+}
+
 // SizeLimit is the largest key that the classic engine moves, and the setting behind that.
 type SizeLimit struct {
 	Bytes   int64
@@ -52,18 +62,28 @@ type Oversized struct {
 	WhyWhole        string // why it cannot go in pieces, if that was looked into
 }
 
+// IsBlocked reports whether the key is over either limit.
+func (o Oversized) IsBlocked() bool { return o.Bytes > o.Limit.Bytes || o.Stall > o.MaxStall }
+
 func (o Oversized) String() string {
+	return fmt.Sprintf("key %s in slot %d %s", text.Key(o.Key), o.Slot, o.excess())
+}
+
+// Excess is a sentence on why the key is blocked.
+func (o Oversized) Excess() string { return "it " + o.excess() }
+
+func (o Oversized) excess() string {
 	why := fmt.Sprintf("the target's %s of %s", o.Limit.setting, text.Bytes(o.Limit.Bytes))
 	if o.Limit.setting == topology.NodeTimeout {
 		why = fmt.Sprintf("the %s that can move within half of %s", text.Bytes(o.Limit.Bytes), o.Limit.setting)
 	}
 	if why = "more than " + why; o.Bytes <= o.Limit.Bytes {
-		why = fmt.Sprintf("which would stall its source for about %s, more than the --max-key-stall of %s", o.Stall, o.MaxStall)
+		why = fmt.Sprintf("which would stall a server for about %s, more than the --max-key-stall of %s", o.Stall, o.MaxStall)
 	}
 	if o.WhyWhole != "" {
 		why += fmt.Sprintf(", and it cannot go in pieces (%s)", o.WhyWhole)
 	}
-	return fmt.Sprintf("key %s in slot %d takes %s, %s", text.Key(o.Key), o.Slot, text.Bytes(o.Bytes), why)
+	return fmt.Sprintf("takes %s, %s", text.Bytes(o.Bytes), why)
 }
 
 // OversizedError names the keys, and the setting that would let them move.

@@ -30,12 +30,8 @@ func LimitedCopies(snap *topology.Snapshot, to *topology.Node) []*topology.Node 
 
 // NoRoom is the error for a node that needed more bytes would take past full.
 func NoRoom(kind failure.Kind, to *topology.Node, m topology.Memory, needed int64, full topology.Percent) error {
-	limit := "maxmemory"
-	if m.Max == 0 {
-		limit = "machine's memory"
-	}
 	return kind.Errorf("%s has no room for another %s: it uses %s, and ctl fills at most %d%% of its %s of %s",
-		to, text.Bytes(needed), text.Bytes(m.Used), full, limit, text.Bytes(m.Limit())).
+		to, text.Bytes(needed), text.Bytes(m.Used), full, m.LimitName(), text.Bytes(m.Limit())).
 		Next("raise maxmemory on the target, or give it fewer slots")
 }
 

@@ -4,6 +4,7 @@ package payload
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 )
 
 // trailer ends a dump: two bytes of version, then eight of checksum.
@@ -19,6 +20,9 @@ func Version(payload string) int {
 
 // Body is the payload without its version and checksum.
 func Body(payload string) string { return payload[:max(len(payload)-trailer, 0)] }
+
+// IsString reports whether the payload is that of a string, which one server always dumps alike.
+func IsString(payload string) bool { return strings.HasPrefix(payload, "\x00") }
 
 // Same reports whether two payloads certainly hold the same value. An empty one equals nothing.
 // Equal values in different encodings count as different, which errs on the side of keeping both.

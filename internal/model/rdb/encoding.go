@@ -47,16 +47,20 @@ func (in *input) repeat(n uint64, item func()) {
 }
 
 func (in *input) skipString() {
+	const perString, mostPacking = 32, 100
+	var size uint64
 	switch first := in.byte(); first {
 	case stringInt8, stringInt16, stringInt32:
 		in.skip(1 << (first - stringInt8))
 	case stringLZF:
 		packed := in.number()
-		in.number()
+		size = min(in.number(), packed*mostPacking)
 		in.skip(packed)
 	default:
-		in.skip(in.numberFrom(first))
+		size = in.numberFrom(first)
+		in.skip(size)
 	}
+	in.memory += perString + int64(size)
 }
 
 func (in *input) string() string {

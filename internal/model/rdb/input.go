@@ -23,6 +23,8 @@ type input struct {
 	passed int64  // the bytes before buffer
 	crc    uint64 // of those
 
+	memory int64 // about what a server needs for the strings that were skipped
+
 	recording  bool
 	recordFrom int
 	recorded   [][]byte

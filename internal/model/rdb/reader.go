@@ -40,7 +40,9 @@ type Entry struct {
 	Payload   string // as DUMP gives it; "" if skipped
 	Size      int64  // of the payload, even if skipped
 	ExpiresAt int64  // in Unix milliseconds; 0 for never
+	Memory    int64  // about what a server needs for the value
 	IsString  bool
+	IsStream  bool
 	Module    string // the type's name, for a module's value
 }
 
@@ -107,6 +109,7 @@ func (r *Reader) Next() (Entry, error) {
 func (r *Reader) readKey(t valueType, e *Entry) {
 	in := r.in
 	e.DB, e.Key, e.IsString = r.db, in.string(), t == typeString
+	e.IsStream, in.memory = t.isStream(), 0
 	r.head = append(r.head, byte(t))
 	start, keep := in.offset(), !r.SkipValues || t == typeModule
 	if keep {
@@ -118,6 +121,7 @@ func (r *Reader) readKey(t valueType, e *Entry) {
 		in.skipValue(t, r.Version)
 	}
 	e.Size = int64(len(r.head)) + in.offset() - start + footerSize
+	e.Memory = max(in.memory, e.Size)
 	if keep && in.err == nil {
 		e.Payload = dump(r.Version, r.head, in.stop())
 		clear(in.recorded)

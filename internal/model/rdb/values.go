@@ -1,5 +1,7 @@
 package rdb
 
+import "slices"
+
 type valueType byte
 
 const (
@@ -53,6 +55,10 @@ func (t valueType) existsIn(version int) bool {
 	return t <= typeRateLimit
 }
 
+func (t valueType) isStream() bool {
+	return slices.Contains([]valueType{typeStream1, typeStream2, typeStream3, typeStream4, typeStream5}, t)
+}
+
 // skipValue passes over a value of any type that exists, except a module's.
 func (in *input) skipValue(t valueType, version int) {
 	if version == valkeyVersion && t == typeValkeyExpiring {
@@ -73,7 +79,8 @@ func (in *input) skipValue(t valueType, version int) {
 	case typeZSetText:
 		in.each(func() { in.skipString(); in.skipTextScore() })
 	case typeZSet:
-		in.each(func() { in.skipString(); in.skip(doubleSize) })
+		const skipListNode = 56
+		in.each(func() { in.skipString(); in.skip(doubleSize); in.memory += skipListNode })
 	case typeQuicklist2:
 		in.each(func() { in.number(); in.skipString() })
 	case typeExpiringHashRC, typeExpiringHash:

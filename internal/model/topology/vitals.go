@@ -113,6 +113,14 @@ func (m Memory) Limit() int64 {
 	return m.System
 }
 
+// LimitName says what Limit is.
+func (m Memory) LimitName() string {
+	if m.Max > 0 {
+		return "maxmemory"
+	}
+	return "machine's memory"
+}
+
 // Percent is how full a node may get.
 type Percent int64
 

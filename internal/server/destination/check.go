@@ -4,6 +4,7 @@ package destination
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -51,7 +52,7 @@ func (c Checker) RequireWritable(ctx context.Context, n *topology.Node) error {
 }
 
 // RequireDatabases matters because a node that cannot SELECT restores the keys into database 0.
-func (c Checker) RequireDatabases(ctx context.Context, from, to *topology.Node, keys topology.Keyspace) error {
+func (c Checker) RequireDatabases(ctx context.Context, from fmt.Stringer, to *topology.Node, keys topology.Keyspace) error {
 	highest := slices.Max(keys.DBs())
 	if highest == 0 {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -35,6 +36,9 @@ var collections = map[KeyType]struct{ count, add string }{
 
 // HasPieces reports whether a key of this type can be copied in pieces.
 func (t KeyType) HasPieces() bool { return collections[t].add != "" }
+
+// IsFlat reports whether a server copies such a value as it is, rather than member by member.
+func (t KeyType) IsFlat() bool { return t == String || t == Stream }
 
 // TypedKey is a key with its type.
 type TypedKey struct {

@@ -9,12 +9,15 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ctl/ctl/internal/model/payload"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Value is a key's contents as DUMP gives them. The zero Value stands for a missing key.
 type Value struct {
 	Payload string
 	TTL     time.Duration // 0 for a key that does not expire
+	// ExpiresAt takes the place of TTL where the time itself is known, as it is in a file.
+	ExpiresAt topology.UnixMilli
 }
 
 // Exists reports whether the key was there.
@@ -25,9 +28,10 @@ func (v Value) Same(o Value) bool { return payload.Same(v.Payload, o.Payload) }
 
 // Dump reads the keys' values.
 func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, error) {
-	commands := make([]command, 0, 2*len(keys))
-	for _, k := range keys {
-		commands = append(commands, command{"DUMP", k.Name}, command{"PTTL", k.Name})
+	commands, args := make([]command, 0, 2*len(keys)), make(command, 0, 4*len(keys))
+	for i := range keys { // as in Measure, the commands share one array
+		args = append(args, "DUMP", &keys[i].Name, "PTTL", &keys[i].Name)
+		commands = append(commands, args[4*i:4*i+2:4*i+2], args[4*i+2:4*i+4:4*i+4])
 	}
 	replies, err := c.sendPerKey(ctx, access, commands)
 	if err != nil {
@@ -48,7 +52,7 @@ func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, er
 		case noExpiry:
 			values[i] = Value{Payload: str(dump.Val())}
 		default:
-			values[i] = Value{str(dump.Val()), time.Duration(max(ms, 1)) * time.Millisecond}
+			values[i] = Value{Payload: str(dump.Val()), TTL: time.Duration(max(ms, 1)) * time.Millisecond}
 		}
 	}
 	return values, nil
@@ -56,12 +60,19 @@ func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, er
 
 // Restore writes values under the keys' names, and returns each one's outcome.
 func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace bool) ([]error, error) {
-	commands := make([]command, len(keys))
-	for i, k := range keys {
-		commands[i] = command{"RESTORE", k.Name, values[i].TTL.Milliseconds(), values[i].Payload}
-		if replace {
-			commands[i] = append(commands[i], "REPLACE")
+	const mostArgs = 6
+	commands, args := make([]command, len(keys)), make(command, 0, mostArgs*len(keys))
+	for i := range keys {
+		start, v := len(args), &values[i]
+		if v.ExpiresAt != 0 {
+			args = append(args, "RESTORE", &keys[i].Name, int64(v.ExpiresAt), &v.Payload, "ABSTTL")
+		} else {
+			args = append(args, "RESTORE", &keys[i].Name, v.TTL.Milliseconds(), &v.Payload)
 		}
+		if replace {
+			args = append(args, "REPLACE")
+		}
+		commands[i] = args[start:len(args):len(args)]
 	}
 	replies, err := c.send(ctx, commands)
 	outcomes := make([]error, len(replies))
@@ -69,6 +80,21 @@ func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace 
 		outcomes[i] = c.blame(reply.Err())
 	}
 	return outcomes, err
+}
+
+// Has reports for each key whether it is there.
+func (c *Conn) Has(ctx context.Context, keys []Key) ([]bool, error) {
+	commands := make([]command, len(keys))
+	for i := range keys {
+		commands[i] = command{"PTTL", &keys[i].Name}
+	}
+	replies, err := c.sendAll(ctx, commands)
+	found := make([]bool, len(replies))
+	for i, reply := range replies {
+		const gone = -2
+		found[i] = integer(reply.Val()) != gone
+	}
+	return found, err
 }
 
 // DeleteStrays removes keys from a slot that the node is importing.

@@ -1,35 +1,34 @@
-// Package importer is the verb import, which copies or moves the keys of another server into a cluster.
+// Package importer is the verbs import and restore, which load keys into a cluster from other servers or from files.
 package importer
 
 import (
 	"context"
+	"fmt"
 
-	"github.com/ctl/ctl/internal/model/event"
-	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
-	"github.com/ctl/ctl/internal/server/discover"
-	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/transfer"
 )
 
-// Action is one import.
+// Action is one import or restore.
 type Action struct {
 	Job    *transfer.Job
-	From   topology.Addr
-	Shards int
 	Result *transfer.Result // nil until it has run
 }
 
-// Operation imports from the source.
-func Operation(source *node.Conn, o transfer.Options) operation.Once {
+// Operation loads the source's keys.
+func Operation(source transfer.Source, o transfer.Options) operation.Once {
 	return func(ctx context.Context, s *operation.Session) (*operation.Change, error) {
-		snap, findings, err := s.Cluster.Diagnose(ctx, discover.Full)
+		o.ReadOnly, o.Limits = s.Simulate, s.Moves
+		s.Events.Waiting(fmt.Errorf("checking %s", source))
+		job, err := transfer.Prepare(ctx, s.Cluster, source, o)
 		if err != nil {
 			return nil, err
 		}
-		o.ReadOnly = s.Simulate
-		job, err := transfer.Prepare(ctx, source, s.Cluster.Pool, snap, findings, o)
-		return operation.Of(&Action{Job: job, From: source.Addr(), Shards: len(snap.Owners())}), err
+		change := operation.Of(&Action{Job: job})
+		for _, risk := range job.Risks {
+			change.Risks = append(change.Risks, operation.Risk(risk))
+		}
+		return change, nil
 	}
 }
 
@@ -42,11 +41,9 @@ func (*Action) Matches(shown operation.Action) bool {
 	return ok
 }
 
-// Run imports the keys.
+// Run loads the keys.
 func (a *Action) Run(ctx context.Context, s *operation.Session) (bool, error) {
-	result, err := a.Job.Run(ctx, func(done int64) {
-		s.Events.Progress(event.Progress{Keys: done, TotalKeys: max(a.Job.Keys, 1)})
-	}, s.Events.Waiting)
+	result, err := a.Job.Run(ctx, s.Events)
 	a.Result = &result
-	return result.Imported > 0 || result.Libraries || (err != nil && result.LeftKeys == 0), err
+	return result.Changed || (a.Job.Options.Move && result.Present > 0), err
 }

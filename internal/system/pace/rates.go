@@ -1,18 +1,17 @@
-package pair
+package pace
 
 import (
 	"context"
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"github.com/ctl/ctl/internal/model/schedule"
 )
 
-// Rates holds all pairs together to the operator's limits. A nil limiter is no limit.
+// Rates holds all of a run's senders together to the operator's limits. A nil limiter is no limit.
 type Rates struct{ keys, bytes *rate.Limiter }
 
-func newRates(o schedule.Options) Rates {
+// NewRates takes limits for a second, or 0 for none.
+func NewRates(keys, bytes int64) Rates {
 	limiter := func(perSecond int64) *rate.Limiter {
 		if perSecond == 0 {
 			return nil
@@ -22,7 +21,7 @@ func newRates(o schedule.Options) Rates {
 		l.AllowN(time.Now(), l.Burst()) // start empty, so that the limit holds from the first moment
 		return l
 	}
-	return Rates{limiter(o.LimitKeys), limiter(o.LimitBytes)}
+	return Rates{limiter(keys), limiter(bytes)}
 }
 
 // Within lowers the amounts to what the limits allow in d.

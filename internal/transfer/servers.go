@@ -1,0 +1,156 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/ledger"
+	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/server/node"
+)
+
+// Servers is a standalone server, or a cluster, as a source.
+type Servers struct {
+	Cluster *discover.Cluster
+	Seed    topology.Addr
+	Match   string // a SCAN pattern, or "" for every key
+
+	start *topology.Snapshot // of one node, for a standalone server
+	nodes []*topology.Node   // those that have keys
+	dbs   []topology.DB
+	job   *Job
+}
+
+func (s *Servers) String() string { return s.Seed.String() }
+
+func (s *Servers) conn(n *topology.Node) *node.Conn {
+	if n.Clustered {
+		return s.Cluster.To(n)
+	}
+	return s.Cluster.At(s.Seed, "")
+}
+
+func (s *Servers) examine(ctx context.Context, j *Job) (contents, error) {
+	held := contents{keys: topology.Keyspace{}}
+	if err := s.findNodes(ctx, j.Snapshot); err != nil {
+		return held, err
+	}
+	for _, n := range s.nodes {
+		for db, keys := range n.Keys {
+			held.keys[db] += keys
+		}
+		held.bytes += n.Memory.Data
+		if len(n.Libraries) > 0 {
+			dump, err := s.conn(n).DumpLibraries(ctx)
+			if err != nil && !node.IsDenied(err) {
+				return held, err
+			}
+			held.libraries = append(held.libraries, libraries{n.Libraries, dump})
+		}
+	}
+	hidden := slices.ContainsFunc(s.nodes, func(n *topology.Node) bool { return n.Libraries == nil && n.MayHaveLibraries() })
+	if hidden || slices.ContainsFunc(held.libraries, func(l libraries) bool { return l.payload == "" }) {
+		j.Left, held.libraries = append(j.Left, "the function libraries, which the source does not let this user read (FUNCTION LIST and FUNCTION DUMP)"), nil
+	}
+	s.job, s.dbs, held.writers = j, held.keys.DBs(), s.nodes
+	return held, nil
+}
+
+func (s *Servers) findNodes(ctx context.Context, target *topology.Snapshot) (err error) {
+	conn, n := s.Cluster.At(s.Seed, ""), &topology.Node{Member: topology.Member{Addr: s.Seed}}
+	if n.Vitals, err = conn.Vitals(ctx); err == nil && !n.Clustered {
+		err = conn.Inspect(ctx, n)
+	}
+	if err != nil {
+		return failure.Unreachable.Errorf("the source %s", s.Cluster.FaultOf(err).Detail).Next("check --from, --from-user and --from-pass")
+	}
+	if !n.Clustered {
+		s.nodes = []*topology.Node{n}
+		s.start = topology.NewSnapshot(s.nodes)
+		return requireWholeSource(n.Vitals)
+	}
+	if s.start, err = servingSnapshot(ctx, s.Cluster); err != nil {
+		return failure.KindOf(err).Errorf("in the source, %w", err).Next("run ctl check on the source, and mend what it finds")
+	}
+	if slices.ContainsFunc(s.start.Nodes, func(n *topology.Node) bool { return target.Node(n.ID) != nil }) {
+		return failure.Refused.Errorf("the source is a member of the same cluster").Next("give another cluster, or a standalone server")
+	}
+	if open := s.start.Open(); !open.Empty() {
+		return failure.Refused.Errorf("the source is moving %s", open.Phrase()).Next("wait for that to end")
+	}
+	s.nodes = s.start.Owners()
+	return nil
+}
+
+// requireWholeSource refuses a replica that does not have its primary's keys yet, or is replacing them.
+func requireWholeSource(v topology.Vitals) error {
+	if v.Replication.NeverLinked || v.Replication.Syncing {
+		return failure.Refused.Errorf("the source is a replica that has not finished syncing").Next("wait for it, or import from its primary")
+	}
+	return nil
+}
+
+// requireSameProcess matters because a cursor means something else to another process.
+func requireSameProcess(n *topology.Node, now topology.Vitals) error {
+	if now.RunID != n.RunID || (n.Clustered && !continues(n, now)) {
+		return fmt.Errorf("the source %s has restarted or been replaced, so some of its keys may have been skipped", n)
+	}
+	return requireWholeSource(now)
+}
+
+// finish makes sure that no key can have slipped past the scans, and looks for clients' writes.
+func (s *Servers) finish(ctx context.Context, r *Result) error {
+	if s.nodes[0].Clustered {
+		if err := s.requireSameSlots(ctx); err != nil {
+			return err
+		}
+	}
+	var remaining int64
+	for _, n := range s.nodes {
+		now, err := s.conn(n).Activity(ctx)
+		if err = cmp.Or(err, requireSameProcess(n, now.Vitals)); err != nil {
+			return err
+		}
+		if n.Clustered && now.Calls.Arrivals() != n.Calls.Arrivals() {
+			return errors.New("keys have moved between the source's nodes, so some may have been skipped")
+		}
+		if !s.job.Options.Move {
+			var activity ledger.Activity
+			activity.Add(s.start, n.ID, now, false)
+			r.SourceWritten = r.SourceWritten || activity.Wrote || now.Calls["restore"] != n.Calls["restore"]
+			continue
+		}
+		for _, db := range now.Keys.DBs() {
+			if slices.Contains(s.dbs, db) && !slices.Contains(s.job.dbs, db) { // it has been named already
+				continue
+			}
+			if err := s.scan(ctx, n, db, mostScanned, func(keys []node.Key) error { remaining += int64(len(keys)); return nil }); err != nil {
+				return err
+			}
+		}
+	}
+	if unseen := remaining - r.LeftKeys; unseen > 0 {
+		r.SourceWritten = true
+		r.LeftKeys, r.Left = remaining, append(r.Left, text.Count(unseen, "key")+" that clients wrote to the source meanwhile")
+	}
+	return nil
+}
+
+func (s *Servers) requireSameSlots(ctx context.Context) error {
+	end, err := s.Cluster.Snapshot(ctx, discover.Views)
+	if err != nil {
+		return err
+	}
+	for _, n := range s.nodes {
+		if now := end.Node(n.ID); now == nil || !now.Slots.Equal(n.Slots) || !now.Marked().Empty() {
+			return fmt.Errorf("the slots of the source %s have moved, so some of their keys may have been skipped", n)
+		}
+	}
+	return nil
+}
