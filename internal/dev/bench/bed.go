@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ctl/ctl/internal/dev/testbed"
 	"github.com/ctl/ctl/internal/model/slot"
-	"golang.org/x/sync/errgroup"
 )
 
 // bed is a case's cluster. It is loaded once, and restarts from its saved files between runs.
@@ -46,6 +47,9 @@ func prepare(t testbed.T, c benchCase) *bed {
 	}
 	if !b.readOnly {
 		b.save()
+	}
+	if c.source != nil {
+		b.data, b.loaded.keys = append(b.data, c.incoming...), b.loaded.keys+c.source.prepare(b, c)
 	}
 	b.connect()
 	return b

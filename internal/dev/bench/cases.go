@@ -14,6 +14,9 @@ type benchCase struct {
 	shape    testbed.Shape
 	data     []family
 	contests []contest
+	// incoming is data that the tools load into the cluster, from the source.
+	incoming []family
+	source   *source
 	readOnly bool // its tools change nothing, so it needs no restart between them
 }
 
@@ -112,6 +115,8 @@ func cases(t testbed.T) []benchCase {
 		move("Redis 8.8, 1M keys in one slot", grow(r88, 1, 0), hot, slotTools...),
 		move("Redis 7.4, 1M keys, 3 to 6", grow(r74, 3, 0), million, ctl, tunedCLI),
 		move("Redis 7.4, 1M keys, 2 ms away", distant, million, ctl, tunedCLI),
+		loading("Redis 7.4, loading 1M keys", grow(r74, 0, 0), million, r88.CLI()),
+		loading("Redis 7.4, loading 10M keys", grow(r74, 0, 0), tenMillion, r88.CLI()),
 		commands("Redis 7.4, 6 nodes", 3),
 		commands("Redis 7.4, 60 nodes", 30),
 	}

@@ -95,8 +95,17 @@ var situations = map[string]situation{
 			ctl(x.t, "call", x.Addr(), "--only-primaries", "--yes", "FUNCTION", "LOAD", library).exits(0)
 			defer func() { equal(x.t, "the restored function", fresh.Servers[1].Do("FCALL", "hello", 0), "1") }()
 		}
-		run("DIR="+filepath.Join(x.t.TempDir(), "backup"), "EMPTY_CLUSTER="+fresh.Addr(), "SERVER="+x.a.Build.Path, fmt.Sprint("PORT=", testbed.ReservePort(x.t)))
+		run("DIR="+filepath.Join(x.t.TempDir(), "backup"), "EMPTY_CLUSTER="+fresh.Addr())
 		fresh.RequireIntact(data...)
+	},
+	"Copy to another cluster": func(x trio, data []testbed.Strings, run func(...string) outcome) {
+		old := testbed.Form(x.t, testbed.Shape{Primaries: 2})
+		for _, d := range data {
+			old.Load(d)
+		}
+		data = append(data, old.Load(testbed.Strings{Prefix: "old", Count: 500, Size: 10}))
+		run("OLD=" + old.Addr())
+		x.RequireIntact(data...)
 	},
 	"A smoke check in CI": func(_ trio, _ []testbed.Strings, run func(...string) outcome) {
 		run().exits(0, "3 shards")
