@@ -50,8 +50,8 @@ func (s *sink) compareWithExisting(ctx context.Context, conn *node.Conn, n *topo
 // expireTogether allows for the time that an earlier copy took.
 func (s *sink) expireTogether(it *item, existing node.Value) bool {
 	const slack = 5 * time.Second
-	left, expires := it.timeLeft(s.job.clock())
-	return expires == (existing.TTL != 0) && (!expires || (left-existing.TTL).Abs() < slack)
+	at, expires := it.expiry(s.job.clockAhead)
+	return expires == (existing.TTL != 0) && (!expires || at.Sub(existing.TTL.After(time.Now())).Abs() < slack)
 }
 
 // compareByTrial is for payloads that differ, as those of one value do in another encoding or
@@ -60,7 +60,7 @@ func (s *sink) compareByTrial(ctx context.Context, conn *node.Conn, n *topology.
 	if len(items) == 0 {
 		return nil
 	}
-	const trialLifetime = time.Minute
+	const trialLifetime node.TTL = 60_000
 	trials, values := make([]node.Key, len(items)), make([]node.Value, len(items))
 	for i, it := range items {
 		trials[i], values[i] = node.TrialKey(it.key), node.Value{Payload: it.value.Payload, TTL: trialLifetime}

@@ -172,9 +172,9 @@ func (f *Files) requireRoom(ctx context.Context, j *Job) error {
 func (f *Files) bytesOn(ctx context.Context, j *Job, n *topology.Node) (bytes int64, err error) {
 	pending, clock := map[topology.DB][]node.Key{}, j.clock()
 	ask := func(db topology.DB) error {
-		found, err := j.cluster.To(n).DB(db).Has(ctx, pending[db])
+		found, err := j.cluster.To(n).DB(db).Lifetimes(ctx, pending[db])
 		for i := range found {
-			if found[i] {
+			if found[i].Exists {
 				bytes += guard.WithOverhead(1, pending[db][i].Bytes)
 			}
 		}

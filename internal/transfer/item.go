@@ -35,17 +35,21 @@ func (it *item) isStored() bool { return it.fate == added || it.fate == replaced
 
 func (it *item) refuse(why string) { it.fate, it.refusal = refused, why }
 
-// expiresWithin takes the clock of the server that has the key, as it stands now.
-func (it *item) expiresWithin(d time.Duration, clock topology.UnixMilli) bool {
-	left, expires := it.timeLeft(clock)
-	return expires && left < d
+// expiry is when the key ends, on ctl's clock. ahead is how far the cluster's clock is ahead of that.
+func (it *item) expiry(ahead time.Duration) (at time.Time, expires bool) {
+	if it.value.ExpiresAt != 0 {
+		return time.UnixMilli(int64(it.value.ExpiresAt)).Add(-ahead), true
+	}
+	return it.value.TTL.After(it.read), it.value.TTL != 0
 }
 
-func (it *item) timeLeft(clock topology.UnixMilli) (left time.Duration, expires bool) {
-	if at := it.value.ExpiresAt; at != 0 {
-		return time.UnixMilli(int64(at)).Sub(time.UnixMilli(int64(clock))), true
+// mayHaveExpired allows for the time that a request takes.
+func (it *item) mayHaveExpired(ahead time.Duration) bool {
+	if it.value.TTL == 0 && it.value.ExpiresAt == 0 {
+		return false
 	}
-	return it.value.TTL - time.Since(it.read), it.value.TTL != 0
+	at, _ := it.expiry(ahead)
+	return time.Until(at) < time.Second
 }
 
 func keysOf(items []item) []node.Key {

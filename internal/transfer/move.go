@@ -52,7 +52,7 @@ func (s *sink) storeDurably(ctx context.Context, db topology.DB, items []item, v
 	first := make([]fate, len(items))
 	for i := range items {
 		it := &items[i]
-		if first[i] = it.fate; !values[i].Exists() && it.isStored() && !it.expiresWithin(inTransit, 0) {
+		if first[i] = it.fate; !values[i].Exists() && it.isStored() && !it.mayHaveExpired(0) {
 			it.refuse("a client deleted it from the source after it was copied, and the cluster still has it")
 		}
 		it.value, it.read = values[i], time.Now()
@@ -138,7 +138,7 @@ func (m *movedKeys) requireKept(snap *topology.Snapshot) error {
 	for id, position := range maps.Clone(m.upTo) {
 		i := slices.IndexFunc(primaries, func(n *topology.Node) bool { return ledger.PositionOf(n.ID, n.Vitals).Includes(position) })
 		if i < 0 {
-			return fmt.Errorf("%s has restarted or been replaced, and may have lost keys that were moved to it", snap.Name(id))
+			return fmt.Errorf("%w: %s has restarted or been replaced since keys were moved to it", errKeysLost, snap.Name(id))
 		}
 		if n := primaries[i]; !continuesPosition(n.ID, n.Vitals, position) {
 			delete(m.upTo, id)

@@ -26,6 +26,9 @@ type Result struct {
 // errPrimaryChanged means that a server which took keys may no longer have them, or serve them.
 var errPrimaryChanged = errors.New("has restarted, been replaced or changed its slots")
 
+// errKeysLost means that the cluster may not have kept keys that it took.
+var errKeysLost = errors.New("keys may be lost")
+
 // Run sends the keys, counts what the cluster then holds, and fails if anything is left behind.
 func (j *Job) Run(ctx context.Context, events event.Observer) (Result, error) {
 	result, err := j.runPasses(ctx, events)
@@ -34,7 +37,12 @@ func (j *Job) Run(ctx context.Context, events event.Observer) (Result, error) {
 	}
 	switch {
 	case err != nil:
-		next := advice.Say("mend that and run it again; keys that are there already are skipped")
+		next := failure.AdviceOf(err)
+		if j.Options.Move && errors.Is(err, errKeysLost) {
+			next = advice.Say("the source no longer has the keys that were moved, so restore the lost ones from a backup")
+		} else if next.Text == "" {
+			next = advice.Say("mend that and run it again; keys that are there already are skipped")
+		}
 		return result, failure.Incomplete.Errorf("the copy stopped: %w", err).Advise(next)
 	case len(result.Left) == 0:
 		return result, nil

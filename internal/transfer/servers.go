@@ -27,6 +27,9 @@ type Servers struct {
 	job   *Job
 }
 
+// A server counts the replies that it has yet to send against its maxmemory.
+const roomToRead, ampleRoom = 1 << 20, 16 << 20
+
 func (s *Servers) String() string { return s.Seed.String() }
 
 func (s *Servers) conn(n *topology.Node) *node.Conn {
@@ -42,6 +45,13 @@ func (s *Servers) examine(ctx context.Context, j *Job) (contents, error) {
 		return held, err
 	}
 	for _, n := range s.nodes {
+		if n.Memory.Evicts() && n.Memory.Max-n.Memory.Used < roomToRead {
+			return held, failure.Refused.Errorf("the source %s is at its maxmemory, so reading from it would make it evict keys", n).
+				Next("raise its maxmemory by %s for the import", text.Bytes(ampleRoom))
+		}
+		if !n.Replication.IsPrimary && !n.Replication.LinkUp {
+			j.Risks = append(j.Risks, "the source is a replica that has lost the link to its primary, so its keys may be out of date")
+		}
 		for db, keys := range n.Keys {
 			held.keys[db] += keys
 		}
@@ -96,10 +106,14 @@ func requireWholeSource(v topology.Vitals) error {
 	return nil
 }
 
-// requireSameProcess matters because a cursor means something else to another process.
-func requireSameProcess(n *topology.Node, now topology.Vitals) error {
+// requireWholeScan fails if a scan may have missed keys. A cursor means something else to another process.
+func requireWholeScan(n *topology.Node, now topology.Vitals) error {
 	if now.RunID != n.RunID || (n.Clustered && !continues(n, now)) {
 		return fmt.Errorf("the source %s has restarted or been replaced, so some of its keys may have been skipped", n)
+	}
+	if evicted := now.Memory.Evicted - n.Memory.Evicted; evicted > 0 {
+		return failure.Incomplete.Errorf("the source %s has evicted %s, which may not have been copied", n, text.Count(evicted, "key")).
+			Next("raise its maxmemory, and run the import again for the rest")
 	}
 	return requireWholeSource(now)
 }
@@ -114,7 +128,7 @@ func (s *Servers) finish(ctx context.Context, r *Result) error {
 	var remaining int64
 	for _, n := range s.nodes {
 		now, err := s.conn(n).Activity(ctx)
-		if err = cmp.Or(err, requireSameProcess(n, now.Vitals)); err != nil {
+		if err = cmp.Or(err, requireWholeScan(n, now.Vitals)); err != nil {
 			return err
 		}
 		if n.Clustered && now.Calls.Arrivals() != n.Calls.Arrivals() {

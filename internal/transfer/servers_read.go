@@ -48,7 +48,7 @@ func (s *Servers) scan(ctx context.Context, n *topology.Node, db topology.DB, co
 		if err == nil && time.Since(looked) > betweenLooks {
 			var now topology.Vitals
 			now, err = conn.Vitals(ctx)
-			err, looked = cmp.Or(err, requireSameProcess(n, now)), time.Now()
+			err, looked = cmp.Or(err, requireWholeScan(n, now)), time.Now()
 		}
 		if err == nil && len(keys) > 0 {
 			err = visit(keys)
@@ -71,7 +71,17 @@ type serverReader struct {
 func (r *serverReader) conn() *node.Conn { return r.source.conn(r.node).DB(r.db) }
 
 func (r *serverReader) scan(ctx context.Context, visit func([]node.Key) error) error {
-	return r.source.scan(ctx, r.node, r.db, int(min(r.to.batchKeys, mostScanned)), visit)
+	keys, _ := r.batchSize()
+	return r.source.scan(ctx, r.node, r.db, int(keys), visit)
+}
+
+// batchSize is smaller for a source whose replies could make it evict.
+func (r *serverReader) batchSize() (keys, bytes int64) {
+	if r.node.Memory.Tight() {
+		const fewKeys, shareOfRoom = 100, 32
+		return min(r.to.batchKeys, fewKeys), min(r.to.batchBytes, max(r.node.Memory.Max-r.node.Memory.Used, roomToRead)/shareOfRoom)
+	}
+	return r.to.batchKeys, r.to.batchBytes
 }
 
 func (r *serverReader) copyAll(ctx context.Context) error {
@@ -80,7 +90,7 @@ func (r *serverReader) copyAll(ctx context.Context) error {
 	scanned := make(chan []node.Key)
 	for range overlapping {
 		group.Go(func() (err error) {
-			sizes := r.newSizer()
+			sizes := r.newSizer(ctx)
 			for keys := range scanned {
 				if err := r.inBatches(ctx, sizes, keys, func(items []item) error { return r.copy(ctx, items) }); err != nil {
 					return err
@@ -121,7 +131,7 @@ func (r *serverReader) copy(ctx context.Context, items []item) error {
 // transactions take one slot each, so its keys are first gathered and sorted.
 func (r *serverReader) moveAll(ctx context.Context) error {
 	const mostGathered = 100_000
-	sizes, bySlot, gathered := r.newSizer(), map[slot.Slot][]node.Key{}, 0
+	sizes, bySlot, gathered := r.newSizer(ctx), map[slot.Slot][]node.Key{}, 0
 	flush := func() error {
 		for _, keys := range bySlot {
 			slices.SortFunc(keys, func(a, b node.Key) int { return cmp.Compare(a.Name, b.Name) })
@@ -153,9 +163,9 @@ func (r *serverReader) moveAll(ctx context.Context) error {
 	return flush()
 }
 
-func (r *serverReader) newSizer() *usage.Reader {
+func (r *serverReader) newSizer(ctx context.Context) *usage.Reader {
 	const keysOfUnknownSize = 16 // in a batch, where the server withholds MEMORY
-	sizes := usage.NewReader(r.to.job.Options.Limits.MaxStall, r.conn().Delay(context.Background()), r.node.Memory)
+	sizes := usage.NewReader(r.to.job.Options.Limits.MaxStall, r.conn().Delay(ctx), r.node.Memory)
 	sizes.Average = max(r.to.batchBytes/keysOfUnknownSize, min(usage.AverageKey(r.node.Vitals), r.to.batchBytes), 1)
 	return sizes
 }
@@ -166,13 +176,14 @@ func (r *serverReader) inBatches(ctx context.Context, sizes *usage.Reader, keys 
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	items, bytes := make([]item, 0, len(keys)), int64(0)
+	mostKeys, mostBytes := r.batchSize()
 	for _, k := range keys {
 		if blocked, err := r.leaveIfTooBig(ctx, k); err != nil {
 			return err
 		} else if blocked {
 			continue
 		}
-		if len(items) > 0 && (bytes+k.Bytes > r.to.batchBytes || int64(len(items)) >= r.to.batchKeys) {
+		if len(items) > 0 && (bytes+k.Bytes > mostBytes || int64(len(items)) >= mostKeys) {
 			if err := send(items); err != nil {
 				return err
 			}

@@ -39,14 +39,14 @@ type sink struct {
 }
 
 func newSink(j *Job, r *router, events event.Observer) *sink {
-	const perKey, bytesPerSecond, shareOfASecond = 5 * time.Microsecond, 100 << 20, 20
+	const perKey, bytesPerSecond, shareOfASecond = 10 * time.Microsecond, 100 << 20, 20
 	limits, start := j.Options.Limits, r.current.Load().snap
 	s := &sink{
 		job: j, router: r, start: start, events: events, rates: pace.NewRates(limits.LimitKeys, limits.LimitBytes),
 		result: Result{Left: append([]string{}, j.Left...)},
 		rooms:  map[topology.NodeID]*room{}, used: map[*topology.Node]bool{}, own: ledger.New(start, nil),
 	}
-	stall := min(limits.MaxStall, 2*pace.DefaultStall) // larger batches only cost memory
+	stall := min(limits.MaxStall, pace.DefaultStall) // larger batches only cost memory
 	keys, bytes := s.rates.Within(time.Second/shareOfASecond, int64(stall/perKey), int64(stall.Seconds()*bytesPerSecond))
 	s.batchKeys, s.batchBytes = max(keys, 1), max(bytes, 1)
 	return s
@@ -125,11 +125,10 @@ func (s *sink) restore(ctx context.Context, conn *node.Conn, n *topology.Node, i
 	if len(items) == 0 {
 		return nil, nil
 	}
-	keys, values := make([]node.Key, len(items)), make([]node.Value, len(items))
+	keys, values, now := make([]node.Key, len(items)), make([]node.Value, len(items)), time.Now()
 	for i, it := range items {
-		if keys[i], values[i] = it.key, it.value; it.value.TTL != 0 {
-			values[i].TTL = max(it.value.TTL-time.Since(it.read), time.Millisecond)
-		}
+		keys[i], values[i] = it.key, it.value
+		values[i].TTL = it.value.TTL.Less(now.Sub(it.read))
 	}
 	ctx, cancel := withTimeFor(ctx, keys)
 	defer cancel()
@@ -158,19 +157,16 @@ func withTimeFor(ctx context.Context, keys []node.Key) (context.Context, context
 	return context.WithTimeout(ctx, least+time.Duration(node.TotalBytes(keys)/slowestNetwork)*time.Second)
 }
 
-// inTransit is how soon a key must expire for it to be uncertain whether a server still has it.
-const inTransit = time.Second
-
 func (s *sink) count(items []item) {
 	const mostNamed = 20
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r, clock := &s.result, s.job.clock()
+	r := &s.result
 	for i := range items {
 		switch it := &items[i]; it.fate {
 		case added, replaced:
 			r.Imported++
-			if mayBeGone := (it.value.TTL != 0 || it.value.ExpiresAt != 0) && it.expiresWithin(inTransit, clock); !mayBeGone && it.fate == added {
+			if mayBeGone := it.mayHaveExpired(s.job.clockAhead); !mayBeGone && it.fate == added {
 				s.added++
 			} else if mayBeGone && it.fate == replaced {
 				s.added--

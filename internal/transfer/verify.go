@@ -53,7 +53,7 @@ func (s *sink) verify(ctx context.Context) error {
 			return fmt.Errorf("%s %w", n, errPrimaryChanged)
 		}
 	}
-	return fmt.Errorf("the cluster has %s fewer than it should, and no deletion or expiry explains it", text.Count(missing, "key"))
+	return fmt.Errorf("%w: the cluster has %s fewer than it should, and no deletion or expiry explains it", errKeysLost, text.Count(missing, "key"))
 }
 
 func continues(before *topology.Node, now topology.Vitals) bool {

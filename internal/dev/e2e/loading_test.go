@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/ctl/ctl/internal/dev/testbed"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -102,4 +103,38 @@ func TestImportFromAClusterThatIsInUse(t *testing.T) {
 	equal(t, "moved keys on the source", len(old.Readable(wanted)), 0)
 	equal(t, "other keys in the cluster", len(x.Readable(other)), 0)
 	old.RequireIntact(other)
+}
+
+func TestAnExpiryInTheYear9999IsKept(t *testing.T) {
+	t.Parallel()
+	const year9999 = 253402300799
+	x, source := newTrio(t, testbed.Shape{}), testbed.Start(t, testbed.Config{Standalone: true})
+	small, big := testbed.Tag(1)+"small", testbed.Tag(1)+"big"
+	source.Do("SET", small, "v")
+	source.Do("EVAL", "for i = 1, 60000 do redis.call('HSET', KEYS[1], i, i) end", 1, big)
+	for _, key := range []string{small, big} {
+		source.Do("EXPIREAT", key, year9999)
+	}
+	source.Do("SAVE")
+	ctl(t, "compare", x.Addr(), "--with", source.Addr()).exits(1)
+	ctl(t, x.importFrom(source, "--move")...).exits(0)
+	ctl(t, "restore", x.Addr(), filepath.Join(source.Dir, "dump.rdb"), "--yes").exits(0, "2 there already")
+	ctl(t, x.reshard(x.b, "1", "--engine", "classic")...).exits(0)
+	for _, key := range []string{small, big} {
+		left, _ := x.b.Try("TTL", key).Int64()
+		equal(t, "the day on which "+key+" expires", (time.Now().Unix()+left-3600)/86400, year9999/86400)
+	}
+}
+
+func TestImportDoesNotMakeItsSourceEvict(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	source, data := standalone(t, testbed.Config{}, 20000)
+	source.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
+	setMaxmemory(source, 500<<10)
+	readOnly(t).run(t, x.importFrom(source)...).exits(4, "evict")
+	setMaxmemory(source, 2<<20)
+	ctl(t, x.importFrom(source)...).exits(0)
+	x.RequireIntact(data)
+	once(1, func(r request) bool { return r.is("DUMP") }, func() { setMaxmemory(source, -500<<10) }).run(t, x.importFrom(source)...).exits(1, "evicted")
 }

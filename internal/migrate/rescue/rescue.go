@@ -106,7 +106,7 @@ func (f *openFile) write(db topology.DB, keys []Key) error {
 		command("SELECT", strconv.Itoa(int(db)))
 	}
 	for _, k := range keys {
-		command("RESTORE", k.Name, strconv.FormatInt(k.TTL.Milliseconds(), 10), k.Payload)
+		command("RESTORE", k.Name, strconv.FormatInt(int64(k.TTL), 10), k.Payload)
 	}
 	f.db, f.keys = db, f.keys+len(keys)
 	return errors.Join(buffer.Flush(), f.Sync())

@@ -113,6 +113,9 @@ func (m Memory) Limit() int64 {
 	return m.System
 }
 
+// Evicts reports whether the node drops keys at its maxmemory.
+func (m Memory) Evicts() bool { return m.Max > 0 && m.Policy != "noeviction" }
+
 // LimitName says what Limit is.
 func (m Memory) LimitName() string {
 	if m.Max > 0 {

@@ -3,12 +3,40 @@ package node
 import (
 	"context"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
+
+// TTL is a key's time to live in milliseconds, or 0 if it does not expire. It is no time.Duration,
+// because people do set keys to expire in the year 9999.
+type TTL int64
+
+// After is when the key expires, if the TTL held at the given time.
+func (t TTL) After(start time.Time) time.Time {
+	return time.Unix(start.Unix()+int64(t)/1000, int64(start.Nanosecond())+int64(t)%1000*int64(time.Millisecond))
+}
+
+// Less is the TTL after some time has passed. It never becomes 0, which means no expiry.
+func (t TTL) Less(passed time.Duration) TTL {
+	if t == 0 {
+		return 0
+	}
+	return max(t-TTL(passed.Milliseconds()), 1)
+}
+
+// lifetimeOf reads PTTL's reply.
+func lifetimeOf(reply *redis.Cmd) Lifetime {
+	const noExpiry = -1
+	if ms := integer(reply.Val()); ms >= 0 {
+		return Lifetime{true, TTL(max(ms, 1))}
+	}
+	return Lifetime{Exists: integer(reply.Val()) == noExpiry}
+}
 
 // Lifetime is whether a key exists, and for how long.
 type Lifetime struct {
 	Exists bool
-	TTL    time.Duration // 0 for a key that does not expire
+	TTL    TTL
 }
 
 // Lifetimes reads no value. It fails if the node sends it elsewhere for a key.
@@ -23,12 +51,7 @@ func (c *Conn) Lifetimes(ctx context.Context, keys []Key) ([]Lifetime, error) {
 	}
 	lifetimes := make([]Lifetime, len(keys))
 	for i, reply := range replies {
-		const noExpiry = -1
-		if ms := integer(reply.Val()); ms == noExpiry {
-			lifetimes[i].Exists = true
-		} else if ms >= 0 {
-			lifetimes[i] = Lifetime{true, time.Duration(max(ms, 1)) * time.Millisecond}
-		}
+		lifetimes[i] = lifetimeOf(reply)
 	}
 	return lifetimes, nil
 }

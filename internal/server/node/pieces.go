@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -134,7 +133,7 @@ func (w *Watch) send(ctx context.Context, commands ...command) ([]*redis.Cmd, er
 // Extent is how many members a collection has, and for how long.
 type Extent struct {
 	Members int64
-	TTL     time.Duration // 0 for a key that does not expire
+	TTL     TTL
 }
 
 // Extent fails with ErrChanged if the key has gone.
@@ -148,7 +147,7 @@ func (w *Watch) Extent(ctx context.Context, k TypedKey) (Extent, error) {
 	if members == 0 || (ms <= 0 && ms != noExpiry) {
 		return Extent{}, ErrChanged
 	}
-	return Extent{members, time.Duration(max(ms, 0)) * time.Millisecond}, nil
+	return Extent{members, TTL(max(ms, 0))}, nil
 }
 
 // Piece is some members of a collection.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
 	"github.com/ctl/ctl/internal/model/slot"
 )
 
@@ -154,7 +155,7 @@ func (c *Conn) RenameCopies(ctx context.Context, s Staging, keys []TypedKey, ext
 	s.Stage = Renamed
 	args := command{"EVAL", renameCopies, 1, s.record(), s.encoded()}
 	for i, k := range keys {
-		args = append(args, s.temporary(i), k.Key.Name, collections[k.Type].count, extents[i].Members, extents[i].TTL.Milliseconds())
+		args = append(args, s.temporary(i), k.Key.Name, collections[k.Type].count, extents[i].Members, int64(extents[i].TTL))
 	}
 	reply, err := c.asImporter(ctx, args)
 	if err == nil && integer(reply.Val()) != 1 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -15,7 +14,7 @@ import (
 // Value is a key's contents as DUMP gives them. The zero Value stands for a missing key.
 type Value struct {
 	Payload string
-	TTL     time.Duration // 0 for a key that does not expire
+	TTL     TTL
 	// ExpiresAt takes the place of TTL where the time itself is known, as it is in a file.
 	ExpiresAt topology.UnixMilli
 }
@@ -46,13 +45,8 @@ func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, er
 		if err := errors.Join(dump.Err(), ttl.Err()); err != nil {
 			return nil, c.blame(err)
 		}
-		const noExpiry, gone = -1, -2
-		switch ms := integer(ttl.Val()); ms {
-		case gone:
-		case noExpiry:
-			values[i] = Value{Payload: str(dump.Val())}
-		default:
-			values[i] = Value{Payload: str(dump.Val()), TTL: time.Duration(max(ms, 1)) * time.Millisecond}
+		if life := lifetimeOf(ttl); life.Exists {
+			values[i] = Value{Payload: str(dump.Val()), TTL: life.TTL}
 		}
 	}
 	return values, nil
@@ -67,7 +61,7 @@ func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace 
 		if v.ExpiresAt != 0 {
 			args = append(args, "RESTORE", &keys[i].Name, int64(v.ExpiresAt), &v.Payload, "ABSTTL")
 		} else {
-			args = append(args, "RESTORE", &keys[i].Name, v.TTL.Milliseconds(), &v.Payload)
+			args = append(args, "RESTORE", &keys[i].Name, int64(v.TTL), &v.Payload)
 		}
 		if replace {
 			args = append(args, "REPLACE")
@@ -80,21 +74,6 @@ func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace 
 		outcomes[i] = c.blame(reply.Err())
 	}
 	return outcomes, err
-}
-
-// Has reports for each key whether it is there.
-func (c *Conn) Has(ctx context.Context, keys []Key) ([]bool, error) {
-	commands := make([]command, len(keys))
-	for i := range keys {
-		commands[i] = command{"PTTL", &keys[i].Name}
-	}
-	replies, err := c.sendAll(ctx, commands)
-	found := make([]bool, len(replies))
-	for i, reply := range replies {
-		const gone = -2
-		found[i] = integer(reply.Val()) != gone
-	}
-	return found, err
 }
 
 // DeleteStrays removes keys from a slot that the node is importing.

@@ -63,6 +63,8 @@ func (s *server) requireUnchanged(ctx context.Context) error {
 		return err
 	case now.RunID != s.vitals.RunID:
 		return fmt.Errorf("%s restarted", s.conn.Addr())
+	case now.Memory.Evicted > s.vitals.Memory.Evicted:
+		return fmt.Errorf("%s evicted keys, as it is at its maxmemory", s.conn.Addr())
 	case now.Replication.IsPrimary != before.IsPrimary, before.Backlog && now.Replication.History != before.History:
 		return fmt.Errorf("%s failed over", s.conn.Addr())
 	case slices.ContainsFunc(now.Keys.DBs(), func(db topology.DB) bool { return !s.uses(db) }):
@@ -103,11 +105,11 @@ func (s *server) measure(ctx context.Context, db topology.DB, keys []node.Key) (
 	return measured, err
 }
 
-func (s *server) lifeOf(exists bool, ttl time.Duration, asked, answered time.Time) life {
+func (s *server) lifeOf(exists bool, ttl node.TTL, asked, answered time.Time) life {
 	if ttl == 0 {
 		return life{exists: exists, skew: s.skew}
 	}
-	return life{exists, asked.Add(ttl), answered.Add(ttl), s.skew}
+	return life{exists, ttl.After(asked), ttl.After(answered), s.skew}
 }
 
 func (s *server) lives(ctx context.Context, db topology.DB, keys []node.Key) (lives []life, err error) {
