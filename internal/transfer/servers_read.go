@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,7 +28,7 @@ func (s *Servers) send(ctx context.Context, to *sink) error {
 	for _, n := range s.nodes {
 		group.Go(func() (err error) {
 			for i := 0; i < len(to.job.dbs) && err == nil; i++ {
-				if r := (&serverReader{s, n, to.job.dbs[i], to}); to.job.Options.Move {
+				if r := (&serverReader{source: s, node: n, db: to.job.dbs[i], to: to}); to.job.Options.Move {
 					err = r.moveAll(ctx)
 				} else {
 					err = r.copyAll(ctx)
@@ -66,6 +67,8 @@ type serverReader struct {
 	node   *topology.Node
 	db     topology.DB
 	to     *sink
+	// onlyDumps is set once the server has refused to give a string in any other way.
+	onlyDumps atomic.Bool
 }
 
 func (r *serverReader) conn() *node.Conn { return r.source.conn(r.node).DB(r.db) }
@@ -92,7 +95,10 @@ func (r *serverReader) copyAll(ctx context.Context) error {
 		group.Go(func() (err error) {
 			sizes := r.newSizer(ctx)
 			for keys := range scanned {
-				if err := r.inBatches(ctx, sizes, keys, func(items []item) error { return r.copy(ctx, items) }); err != nil {
+				if keys, err = r.copyShortStrings(ctx, keys); err == nil {
+					err = r.inBatches(ctx, sizes, keys, func(items []item) error { return r.copy(ctx, items) })
+				}
+				if err != nil {
 					return err
 				}
 			}

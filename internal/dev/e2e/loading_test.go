@@ -136,5 +136,5 @@ func TestImportDoesNotMakeItsSourceEvict(t *testing.T) {
 	setMaxmemory(source, 2<<20)
 	ctl(t, x.importFrom(source)...).exits(0)
 	x.RequireIntact(data)
-	once(1, func(r request) bool { return r.is("DUMP") }, func() { setMaxmemory(source, -500<<10) }).run(t, x.importFrom(source)...).exits(1, "evicted")
+	once(1, func(r request) bool { return r.is("SCAN") }, func() { setMaxmemory(source, -500<<10) }).run(t, x.importFrom(source)...).exits(1, "evicted")
 }

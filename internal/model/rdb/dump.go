@@ -27,3 +27,9 @@ func dump(version int, head []byte, body [][]byte) string {
 	b.Write(footer[:])
 	return b.String()
 }
+
+// StringPayload is a string as DUMP gives it, in a version that every supported server reads.
+func StringPayload(value string) string {
+	const oldestVersion, longestHead = 9, 6
+	return dump(oldestVersion, appendString(append(make([]byte, 0, longestHead+len(value)), byte(typeString)), value), nil)
+}

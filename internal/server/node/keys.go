@@ -93,14 +93,7 @@ func (c *Conn) sendPerKey(ctx context.Context, access Access, commands []command
 // Measure fills in the size of each key, or 0 if it has gone. The size of a collection is
 // extrapolated from that many of its elements.
 func (c *Conn) Measure(ctx context.Context, access Access, keys []Key, elements int) error {
-	// This runs for every key that moves, so the commands share one array and copy no name.
-	form := command{"MEMORY", "USAGE", nil, "SAMPLES", strconv.Itoa(elements)}
-	commands, args := make([]command, len(keys)), slices.Repeat(form, len(keys))
-	for i := range keys {
-		commands[i], args = args[:len(form):len(form)], args[len(form):]
-		commands[i][2] = &keys[i].Name
-	}
-	replies, err := c.sendPerKey(ctx, access, commands)
+	replies, err := c.sendPerKey(ctx, access, forEachKey(command{"MEMORY", "USAGE", nil, "SAMPLES", strconv.Itoa(elements)}, 2, keys))
 	for i, reply := range replies {
 		if reply.Err() != nil && !isMissing(reply.Err()) {
 			return c.blame(reply.Err())
@@ -108,4 +101,15 @@ func (c *Conn) Measure(ctx context.Context, access Access, keys []Key, elements 
 		keys[i].Bytes = integer(reply.Val())
 	}
 	return err
+}
+
+// forEachKey repeats a command with each key's name as the given argument. This runs for every key
+// that moves, so the commands share one array and copy no name.
+func forEachKey(form command, nameAt int, keys []Key) []command {
+	commands, args := make([]command, len(keys)), slices.Repeat(form, len(keys))
+	for i := range keys {
+		commands[i], args = args[:len(form):len(form)], args[len(form):]
+		commands[i][nameAt] = &keys[i].Name
+	}
+	return commands
 }

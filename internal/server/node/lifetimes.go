@@ -41,11 +41,7 @@ type Lifetime struct {
 
 // Lifetimes reads no value. It fails if the node sends it elsewhere for a key.
 func (c *Conn) Lifetimes(ctx context.Context, keys []Key) ([]Lifetime, error) {
-	commands := make([]command, len(keys))
-	for i := range keys {
-		commands[i] = command{"PTTL", &keys[i].Name}
-	}
-	replies, err := c.sendAll(ctx, commands)
+	replies, err := c.sendAll(ctx, forEachKey(command{"PTTL", nil}, 1, keys))
 	if err != nil {
 		return nil, err
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ctl/ctl/internal/model/payload"
+	"github.com/ctl/ctl/internal/model/rdb"
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
@@ -28,7 +30,7 @@ func (v Value) Same(o Value) bool { return payload.Same(v.Payload, o.Payload) }
 // Dump reads the keys' values.
 func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, error) {
 	commands, args := make([]command, 0, 2*len(keys)), make(command, 0, 4*len(keys))
-	for i := range keys { // as in Measure, the commands share one array
+	for i := range keys { // as in forEachKey, the commands share one array
 		args = append(args, "DUMP", &keys[i].Name, "PTTL", &keys[i].Name)
 		commands = append(commands, args[4*i:4*i+2:4*i+2], args[4*i+2:4*i+4:4*i+4])
 	}
@@ -50,6 +52,24 @@ func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, er
 		}
 	}
 	return values, nil
+}
+
+// ShortStrings reads the keys that are strings of at most that many bytes, and gives a zero Value for
+// each other key. It costs a server half of what measuring and dumping them does. It leaves out
+// their TTLs.
+func (c *Conn) ShortStrings(ctx context.Context, keys []Key, longest int) ([]Value, error) {
+	form := command{"GETRANGE", nil, "0", strconv.Itoa(longest)}
+	replies, err := c.send(ctx, forEachKey(form, 1, keys))
+	values := make([]Value, len(replies))
+	for i, reply := range replies {
+		if err := reply.Err(); err != nil && (IsDenied(err) || IsUnsupported(err)) {
+			return nil, c.blame(err)
+		}
+		if value := str(reply.Val()); value != "" && len(value) <= longest {
+			values[i].Payload = rdb.StringPayload(value)
+		}
+	}
+	return values, err
 }
 
 // Restore writes values under the keys' names, and returns each one's outcome.
