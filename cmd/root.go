@@ -74,6 +74,7 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
 	root.AddCommand(
 		a.createCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),
 		a.infoCommand(), a.slotsCommand(), a.keyslotCommand(), a.addNodeCommand(), a.delNodeCommand(), a.failoverCommand(),
+		a.rollCommand(),
 		a.callCommand(), a.setTimeoutCommand(), a.backupCommand(), a.restoreCommand(), a.importCommand(), a.compareCommand(),
 	)
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(canonical(name)) })

@@ -14,6 +14,7 @@ import (
 	"github.com/ctl/ctl/internal/verb/backup"
 	"github.com/ctl/ctl/internal/verb/call"
 	"github.com/ctl/ctl/internal/verb/importer"
+	"github.com/ctl/ctl/internal/verb/roll"
 	"github.com/ctl/ctl/rebalance"
 )
 
@@ -40,6 +41,8 @@ type changesJSON struct {
 	Files      []folder.Shard `json:"files,omitzero"`
 	SourceKeys *int64         `json:"source_keys,omitempty"`
 	*transfer.Result
+
+	Roll *rollJSON `json:"roll,omitempty"`
 }
 
 // Changes gives the report of an operation to JSON. Its text has been printed as it went.
@@ -84,6 +87,8 @@ func (u *UI) addAction(doc *changesJSON, action operation.Action) {
 		doc.Results = a.Outcomes
 	case *call.Timeout:
 		doc.Results = a.Outcomes
+	case *roll.Action:
+		doc.Roll = rollJSONOf(a)
 	case *backup.Action:
 		doc.Files = a.Shards
 	case *importer.Action:

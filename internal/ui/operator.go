@@ -107,6 +107,7 @@ func (o *Operator) Started(action operation.Action) {
 	if o.started = true; action.Effect() == operation.Writes {
 		o.UI.setReport(changesJSON{Changed: true})
 	}
+	o.UI.rollStarted(action)
 	if o.UI.IsRedisCLI() {
 		o.UI.redisCLIStarted(action)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/ctl/ctl/internal/verb/delnode"
 	"github.com/ctl/ctl/internal/verb/failover"
 	"github.com/ctl/ctl/internal/verb/importer"
+	"github.com/ctl/ctl/internal/verb/roll"
 	"github.com/ctl/ctl/rebalance"
 )
 
@@ -49,6 +50,8 @@ func (u *UI) plan(action operation.Action, wanted bool) {
 		if wanted {
 			u.backupFiles(a)
 		}
+	case *roll.Action:
+		u.rollPlan(a)
 	case *importer.Action:
 		u.transferPlan(a.Job)
 	}
@@ -97,6 +100,8 @@ func (u *UI) success(action operation.Action) {
 		}
 	case *delnode.Removal:
 		u.removed(a)
+	case *roll.Action:
+		u.rolled(a)
 	case *failover.Promotion:
 		u.promoted(a)
 	case *backup.Action:

@@ -84,6 +84,12 @@ var situations = map[string]situation{
 		ctl(x.t, "check", x.Addr(), "--strict").exits(0)
 		x.RequireIntact(data...)
 	},
+	"Upgrade or restart every node": func(x trio, data []testbed.Strings, run func(...string) outcome) {
+		r := newRestarter(x.t, x.Cluster)
+		r.during(func() outcome { return run("RESTART=" + r.command()) }).exits(0, "restarted 6 nodes")
+		r.requireRolled(3)
+		x.RequireIntact(data...)
+	},
 	"All addresses changed": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		moveToNewAddresses(x.Cluster, "127.0.0.9")
 		run("ALL=" + strings.Join(x.Addrs(), ","))

@@ -42,6 +42,7 @@ const (
 	RedundancyLost Kind = "redundancy-lost" // keys now have a single copy
 	MovingBack     Kind = "moving-back"     // slots return to their source
 	ValuesRescued  Kind = "values-rescued"  // values are being saved before they are dropped
+	RollStep       Kind = "roll-step"       // a restart or a failover of a roll begins
 	Stopping       Kind = "stopping"        // a signal has come
 	EntryUnused    Kind = "entry-unused"    // a zone or weight of the context has no effect
 	CopyRepeated   Kind = "copy-repeated"   // a primary was replaced, so every key is sent again

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 )
 
 // Vitals is the part of Facts that INFO gives.
@@ -24,6 +25,8 @@ type Vitals struct {
 	LibraryCount int64
 	// Rejected counts the replicated or imported commands that failed, which a server only logs.
 	Rejected int64
+	// LongestUptime is the most that the process can have run, and at most a second too much.
+	LongestUptime time.Duration
 }
 
 // Disk is how a node's persistence is faring.
@@ -31,6 +34,8 @@ type Disk struct {
 	SaveFailed, AppendFailed bool
 	// LoadedKeys is the keys in the last snapshot that it read, or -1 if the server does not say.
 	LoadedKeys int64
+	// ExpiredAtLoad is the further keys of that snapshot that it skipped.
+	ExpiredAtLoad int64
 }
 
 // Flavor is the product that a node runs.

@@ -12,25 +12,29 @@ import (
 // awaitFailover returns once the old primary and its other replicas follow the new one, so that the
 // shard has its replicas back before any next step.
 func (a Admin) awaitFailover(ctx context.Context, before *topology.Snapshot, step plan.Step) error {
+	if err := a.Promote(ctx, step.Node, step.Peer); err != nil {
+		return err
+	}
+	others := before.Where(func(n *topology.Node) bool { return n.InSync() && n.Primary == step.Peer && n.ID != step.Node })
+	return a.AwaitSync(ctx, append(topology.IDs(others), step.Peer)...)
+}
+
+// Promote has a replica take over from its live primary. It does not wait for any node to sync with it.
+func (a Admin) Promote(ctx context.Context, replica, primary topology.NodeID) error {
 	// A server drops an attempt after 5 s, as happens when primaries voted in this shard just
 	// before. Each attempt holds the shard's writes, so there are only a few.
 	const betweenAttempts, mostAttempts = 10 * time.Second, 4
 	var lastAttempt time.Time
 	attempts := 0
-	err := a.Agree(ctx, topology.Among(step.Node, step.Peer), func(snap *topology.Snapshot) error {
-		if n := snap.Node(step.Node); n != nil && n.InSync() && canBeHeard(snap, n) && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
+	return a.Agree(ctx, topology.Among(replica, primary), func(snap *topology.Snapshot) error {
+		if n := snap.Node(replica); n != nil && n.InSync() && canBeHeard(snap, n) && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
 			if err := a.Cluster.To(n).Failover(ctx); err != nil {
 				return err // it refuses for as long as its bus link to the primary is being renewed
 			}
 			lastAttempt, attempts = time.Now(), attempts+1
 		}
-		return promoted(snap, step.Node)
+		return promoted(snap, replica)
 	})
-	if err != nil {
-		return err
-	}
-	others := before.Where(func(n *topology.Node) bool { return n.InSync() && n.Primary == step.Peer && n.ID != step.Node })
-	return a.AwaitSync(ctx, append(topology.IDs(others), step.Peer)...)
 }
 
 // canBeHeard reports whether a majority of the voters have links with the replica, which takes a

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -72,13 +73,15 @@ func (in info) vitals() topology.Vitals {
 		Replication: in.replication(),
 		Disk: topology.Disk{
 			SaveFailed: in["rdb_last_bgsave_status"] == "err", AppendFailed: in["aof_enabled"] == "1" && in["aof_last_write_status"] == "err",
-			LoadedKeys: in.intOr("rdb_last_load_keys_loaded", -1),
+			LoadedKeys: in.intOr("rdb_last_load_keys_loaded", -1), ExpiredAtLoad: in.int("rdb_last_load_keys_expired"),
 		},
 		Expired:      in.int("expired_keys") + in.int("expired_subkeys") + in.int("expired_fields"),
 		Modules:      map[string]int64{},
 		LibraryCount: in.intOr("number_of_libraries", -1),
 		Rejected:     in.int("unexpected_error_replies"),
 	}
+	// A server counts its uptime from the start of the second in which it began.
+	v.LongestUptime = time.Duration(in.int("uptime_in_seconds"))*time.Second + time.Duration(in.intOr("server_time_usec", 999_999)%1e6)*time.Microsecond
 	if version, ok := in["valkey_version"]; ok {
 		v.Server = topology.Server{Flavor: topology.Valkey, Version: version}
 	}

@@ -1,0 +1,52 @@
+package cmd
+
+import (
+	"strings"
+	"time"
+
+	"github.com/ctl/ctl/internal/verb/roll"
+	"github.com/spf13/cobra"
+)
+
+func (a *app) rollCommand() *cobra.Command {
+	var options roll.Options
+	var startedBefore string
+	var limit time.Duration // apart from a.wait, whose default all commands share
+	command := &cobra.Command{
+		Use:   "roll ADDR --exec COMMAND",
+		Short: "Restart or upgrade every node, one at a time",
+		Long: `Restart every node with your COMMAND, one at a time: the replicas first, and
+each primary after a planned failover, which is undone once it is back. ctl
+goes on only when the node is a new process with the same id, it is in sync,
+and the cluster is healthy. It stops at the first failure.
+
+COMMAND runs in sh with CTL_NODE_HOST, CTL_NODE_PORT and CTL_NODE_ID, so put
+it in single quotes. It has no terminal, and its output goes to standard
+error. To continue a run that stopped, use the command that ctl prints.`,
+		Example: `  ctl roll 10.0.0.1:6379 --exec 'ssh "$CTL_NODE_HOST" systemctl restart redis'`,
+		RunE: a.withNames(0, func(where, _ []string) (err error) {
+			if strings.TrimSpace(options.Command.Text) == "" {
+				return usagef("roll needs --exec").Next("give the command that restarts the node at $CTL_NODE_HOST and $CTL_NODE_PORT")
+			}
+			if options.Command.Timeout <= 0 || limit <= 0 {
+				return usagef("--exec-timeout and --wait must be more than 0").Next("give a duration such as 10m")
+			}
+			if a.isGiven("started-before") {
+				if options.StartedBefore, err = time.Parse(time.RFC3339, startedBefore); err != nil {
+					return usagef("--started-before %.80q is not a time", startedBefore).Next("write it as in 2027-01-02T15:04:05Z")
+				}
+			}
+			a.wait, options.Command.Output = limit, a.ui.Stderr()
+			return a.change(where, roll.Operation(options))
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.Command.Text, "exec", "", "restart one node with this shell `COMMAND`")
+	durationFlag(flags, &options.Command.Timeout, "exec-timeout", 10*time.Minute, time.Second, "stop the command, and the run, if it takes longer than this")
+	durationFlag(flags, &limit, "wait", 10*time.Minute, time.Second, "give a node this long to come back, and again to sync; unless given, its old process has 30s to end")
+	flags.BoolVar(&options.AcceptDowntime, "accept-downtime", false, "also restart primaries that have no replica, if they keep their data on disk")
+	flags.StringVar(&startedBefore, "started-before", "", "restart only nodes that started before `TIME`, such as 2027-01-02T15:04:05Z")
+	flags.StringSliceVar(&options.Primaries, "primaries", nil, "end with these `NODES` as the primaries of their shards (default: those that are now)")
+	a.changeFlags(command)
+	return command
+}
