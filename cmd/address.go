@@ -56,7 +56,7 @@ func (a *app) address(where []string) (string, error) {
 
 func (a *app) wrongArguments() error {
 	c := a.command
-	return usagef("%s takes %s, but got %s", c.Name(), strings.TrimPrefix(c.Use, c.Name()+" "), text.Count(c.Flags().NArg(), "argument")).
+	return usagef("%s takes %s, but got %s", strings.Join(verbOf(c), " "), strings.TrimPrefix(c.Use, c.Name()+" "), text.Count(c.Flags().NArg(), "argument")).
 		Next("%s --help", c.CommandPath())
 }
 

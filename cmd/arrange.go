@@ -39,11 +39,21 @@ func (a *app) arrange(root *cobra.Command, args []string) ([]string, error) {
 	if err != nil || command == root {
 		return append([]string{}, args...), nil //nolint:nilerr // cobra reports it, with suggestions
 	}
-	words, err := scan(rest, command.Name() == "call", func(name string) (bool, bool) { return takesValue(command, name) })
-	return assemble(command.Name(), words), err
+	verb := verbOf(command)
+	words, err := scan(rest, dataAfter[strings.Join(verb, " ")], func(name string) (bool, bool) { return takesValue(command, name) })
+	return append(verb[:len(verb)-1], assemble(command.Name(), words)...), err
 }
 
+// dataAfter has the commands that pass arguments to a server, and how many come before any of those.
+var dataAfter = map[string]int{"call": 2, "config set": 1}
+
+// verbOf is the words that name a command, such as "config" and "set".
+func verbOf(command *cobra.Command) []string { return strings.Fields(command.CommandPath())[1:] }
+
 func takesValue(command *cobra.Command, name string) (takes, known bool) {
+	if name == "help" && command.Name() != "call" { // cobra adds it later
+		return false, true
+	}
 	f := command.Flag(canonical(name))
 	if len(name) == 1 {
 		f = command.InheritedFlags().ShorthandLookup(name)
@@ -51,9 +61,9 @@ func takesValue(command *cobra.Command, name string) (takes, known bool) {
 	return f != nil && f.NoOptDefVal == "", f != nil
 }
 
-// scan splits arguments into words. With isCall, what looks like an unknown flag after the first
-// two arguments belongs to the server's command.
-func scan(args []string, isCall bool, lookUp func(name string) (takesValue, known bool)) ([]word, error) {
+// scan splits arguments into words. Unless dataFrom is 0, what looks like an unknown flag after
+// that many arguments is meant for the server.
+func scan(args []string, dataFrom int, lookUp func(name string) (takesValue, known bool)) ([]word, error) {
 	var words []word
 	positionals := 0
 	for i := 0; i < len(args); i++ {
@@ -64,12 +74,12 @@ func scan(args []string, isCall bool, lookUp func(name string) (takesValue, know
 			break
 		}
 		name, value, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
-		if rest, attached := strings.CutPrefix(args[i], "-a"); attached && rest != "" && !isCall {
+		if rest, attached := strings.CutPrefix(args[i], "-a"); attached && rest != "" && dataFrom == 0 {
 			name, value, hasValue = "a", strings.TrimPrefix(rest, "="), true
 		}
 		takes, known := lookUp(name)
 		wellFormed := strings.HasPrefix(args[i], "--") == (len(name) > 1)
-		if !strings.HasPrefix(args[i], "-") || name == "" || (isCall && positionals >= 2 && (!known || !wellFormed)) {
+		if !strings.HasPrefix(args[i], "-") || name == "" || (dataFrom > 0 && positionals >= dataFrom && (!known || !wellFormed)) {
 			words, positionals = append(words, word{value: args[i]}), positionals+1
 			continue
 		}

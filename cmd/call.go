@@ -17,7 +17,7 @@ func (a *app) callCommand() *cobra.Command {
 node fails or does not answer. It asks first unless the command only reads and
 is quick. Put -- before arguments that look like ctl's flags.`,
 		Example: `  ctl call 10.0.0.1:6379 --only-primaries DBSIZE
-  ctl call 10.0.0.1:6379 --yes CONFIG SET maxmemory 8gb`,
+  ctl call 10.0.0.1:6379 --yes MEMORY PURGE`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			where := args[:0]

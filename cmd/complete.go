@@ -10,7 +10,7 @@ import (
 
 // addCompletions offers node ids wherever a NODE goes.
 func (a *app) addCompletions(root *cobra.Command) {
-	for _, command := range root.Commands() {
+	for _, command := range withSubcommands(root)[1:] {
 		for flag, suffix := range map[string]string{"to": "", "from": "", "replica-of": "", "weight": "=", "zone": "="} {
 			if command.Flags().Lookup(flag) != nil && command.Name() != "import" {
 				_ = command.RegisterFlagCompletionFunc(flag, a.completeNodes(suffix)) // the flag exists

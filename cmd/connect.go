@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/discover"
@@ -38,8 +39,9 @@ func (a *app) dial(seeds []topology.Seed, purpose access) (*discover.Cluster, er
 	if err != nil {
 		return nil, err
 	}
+	o.NextPassword = a.nextPassword
 	if purpose == toChange && !a.simulate {
-		o.ClientName = discover.LeaseName(a.command.Name())
+		o.ClientName = discover.LeaseName(strings.Join(verbOf(a.command), "-"))
 	}
 	addrs := make([]topology.Addr, len(seeds))
 	for i, seed := range seeds {

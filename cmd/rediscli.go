@@ -40,7 +40,7 @@ func (a *app) translate(root *cobra.Command, args []string, at int) ([]string, e
 	if err != nil || command == root {
 		return nil, usagef("--cluster has no subcommand %.40q", verb).Next("ctl --cluster help")
 	}
-	given, err := scan(slices.Concat(args[:at], args[at+2:]), verb == "call", func(name string) (bool, bool) {
+	given, err := scan(slices.Concat(args[:at], args[at+2:]), dataAfter[verb], func(name string) (bool, bool) {
 		if takes, known := takesValue(command, name); known {
 			return takes, true
 		}

@@ -40,6 +40,8 @@ type app struct {
 	wait       time.Duration
 	otherSeeds []topology.Seed // nodes outside ADDR whose URLs may carry credentials
 
+	nextPassword string // what config set makes requirepass
+
 	mu    sync.Mutex
 	pools []*node.Pool
 }
@@ -75,7 +77,7 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
 		a.createCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),
 		a.infoCommand(), a.slotsCommand(), a.keyslotCommand(), a.addNodeCommand(), a.delNodeCommand(), a.failoverCommand(),
 		a.rollCommand(),
-		a.callCommand(), a.setTimeoutCommand(), a.backupCommand(), a.restoreCommand(), a.importCommand(), a.compareCommand(),
+		a.callCommand(), a.configCommand(), a.setTimeoutCommand(), a.backupCommand(), a.restoreCommand(), a.importCommand(), a.compareCommand(),
 	)
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(canonical(name)) })
 	const helpWidth = "80"

@@ -39,5 +39,5 @@ func secretsIn(root *cobra.Command, args []string) (secrets []text.Secret) {
 }
 
 func isFlag(root *cobra.Command, name string) bool {
-	return slices.ContainsFunc(root.Commands(), func(command *cobra.Command) bool { return command.Flag(canonical(name)) != nil })
+	return slices.ContainsFunc(withSubcommands(root), func(command *cobra.Command) bool { return command.Flag(canonical(name)) != nil })
 }

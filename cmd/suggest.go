@@ -98,7 +98,7 @@ func (a *app) suggester(connection []string) ui.Suggester {
 		if a.context.name != "" && c.At == "" { // other addresses cannot go with a context
 			words = slices.Clone(byContext)
 		}
-		verb, _, _ := a.command.Root().Find([]string{c.Verb}) // an unknown verb gives the root, which has none of the flags
+		verb, _, _ := a.command.Root().Find(strings.Fields(c.Verb)) // an unknown verb gives the root, which has none of the flags
 		for _, flag := range given {
 			if slices.Contains(carriedFlags, flag.Name) && verb.Flags().Lookup(flag.Name) != nil && !slices.Contains(c.Args, "--"+flag.Name) {
 				words = append(words, flag.Words...)

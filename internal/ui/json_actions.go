@@ -13,6 +13,7 @@ import (
 	"github.com/ctl/ctl/internal/verb/addnode"
 	"github.com/ctl/ctl/internal/verb/backup"
 	"github.com/ctl/ctl/internal/verb/call"
+	"github.com/ctl/ctl/internal/verb/config"
 	"github.com/ctl/ctl/internal/verb/importer"
 	"github.com/ctl/ctl/internal/verb/roll"
 	"github.com/ctl/ctl/rebalance"
@@ -38,6 +39,7 @@ type changesJSON struct {
 	Dominant slot.Set          `json:"dominant_slots,omitzero"`
 
 	Results    []call.Outcome `json:"results,omitzero"`
+	Setting    *updateJSON    `json:"setting,omitempty"`
 	Files      []folder.Shard `json:"files,omitzero"`
 	SourceKeys *int64         `json:"source_keys,omitempty"`
 	*transfer.Result
@@ -89,6 +91,8 @@ func (u *UI) addAction(doc *changesJSON, action operation.Action) {
 		doc.Results = a.Outcomes
 	case *roll.Action:
 		doc.Roll = rollJSONOf(a)
+	case *config.Update:
+		doc.Setting = updateJSONOf(a)
 	case *backup.Action:
 		doc.Files = a.Shards
 	case *importer.Action:

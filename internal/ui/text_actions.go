@@ -13,6 +13,7 @@ import (
 	"github.com/ctl/ctl/internal/verb/addnode"
 	"github.com/ctl/ctl/internal/verb/backup"
 	"github.com/ctl/ctl/internal/verb/call"
+	"github.com/ctl/ctl/internal/verb/config"
 	"github.com/ctl/ctl/internal/verb/delnode"
 	"github.com/ctl/ctl/internal/verb/failover"
 	"github.com/ctl/ctl/internal/verb/importer"
@@ -41,6 +42,8 @@ func (u *UI) plan(action operation.Action, wanted bool) {
 		}
 	case *call.Timeout:
 		u.Say("Set cluster-node-timeout from %s to %s on %s.", a.Snapshot.NodeTimeout(), a.To, text.Count(len(a.Snapshot.Nodes), "node"))
+	case *config.Update:
+		u.updatePlan(a)
 	case *backup.Action:
 		for _, shard := range a.Shards {
 			if shard.ReadFrom != shard.Node {
@@ -77,8 +80,11 @@ func (u *UI) result(action operation.Action, finished bool) {
 	switch a := action.(type) {
 	case *fix.Verdict:
 		u.fixVerdict(a)
+	case *config.Update:
+		u.updateResult(a, finished)
 	case *call.Command:
 		u.replies(a.Outcomes)
+		u.noteUnsaved(a.Words)
 	case *call.Timeout:
 		u.replies(a.Outcomes)
 	case *importer.Action:

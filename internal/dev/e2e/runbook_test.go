@@ -113,6 +113,12 @@ var situations = map[string]situation{
 		run("OLD=" + old.Addr())
 		x.RequireIntact(data...)
 	},
+	"Change a setting everywhere": func(x trio, data []testbed.Strings, run func(...string) outcome) {
+		x.b.Do("CONFIG", "SET", "maxmemory", "1gb")
+		run().exits(0, "No drift")
+		x.requireSetting("maxmemory", "8589934592")
+		x.RequireIntact(data...)
+	},
 	"A smoke check in CI": func(_ trio, _ []testbed.Strings, run func(...string) outcome) {
 		run().exits(0, "3 shards")
 	},

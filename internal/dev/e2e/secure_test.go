@@ -76,6 +76,7 @@ func TestEveryCommandWithTLSAndTheDocumentedACL(t *testing.T) {
 	change("apply", filepath.Join(dir, "plan"))
 	change("failover", a.Addr(), replica.ID())
 	change("set-timeout", a.Addr(), "4s")
+	change("config", "set", a.Addr(), "maxmemory", "1gb")
 	change("call", a.Addr(), "CONFIG", "SET", "maxmemory-samples", "6")
 	change("backup", a.Addr(), filepath.Join(dir, "backup"))
 

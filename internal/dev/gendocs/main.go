@@ -37,11 +37,20 @@ func main() {
 func reference(root *cobra.Command) string {
 	var page strings.Builder
 	page.WriteString("# Command reference\n\n`make docs` generates this page from the commands themselves.\n")
-	for _, c := range append([]*cobra.Command{root}, root.Commands()...) {
+	for _, c := range commands(root) {
 		fmt.Fprintf(&page, "\n## %s\n\n```text\n%s\n\n%s\n\n%s\n\n%s```\n",
 			c.CommandPath(), c.UseLine(), cmp.Or(c.Long, c.Short+"."), c.Example, c.LocalFlags().FlagUsagesWrapped(100))
 	}
 	return page.String()
+}
+
+// commands is c and all that are below it.
+func commands(c *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{c}
+	for _, sub := range c.Commands() {
+		all = append(all, commands(sub)...)
+	}
+	return all
 }
 
 func extras(root *cobra.Command, dir string) error {

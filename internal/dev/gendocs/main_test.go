@@ -15,7 +15,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestEveryCommandHasExamplesThatFitATerminal(t *testing.T) {
-	for _, c := range cmd.Tree().Commands() {
+	for _, c := range commands(cmd.Tree())[1:] {
 		if c.Example == "" {
 			t.Errorf("%s has no example", c.Name())
 		}

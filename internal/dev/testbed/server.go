@@ -34,6 +34,8 @@ type Config struct {
 	TLS            *Certificates
 	// Delay is added to every round trip of a client that uses the announced address.
 	Delay time.Duration
+	// NoFile gives the configuration on standard input. KeepsFile starts from the file as the server left it.
+	NoFile, KeepsFile bool
 }
 
 // Server is one server process.
@@ -144,7 +146,13 @@ func (s *Server) launch(readyLine string) {
 	s.process.Dir, s.process.SysProcAttr = s.Dir, diesWithParent()
 	var complaints bytes.Buffer
 	s.process.Stderr = &complaints
-	if err := cmp.Or(os.WriteFile(file, []byte(s.configuration()), 0o600), s.process.Start()); err != nil {
+	var written error
+	if s.NoFile {
+		s.process.Args[1], s.process.Stdin = "-", strings.NewReader(s.configuration())
+	} else if !s.KeepsFile {
+		written = os.WriteFile(file, []byte(s.configuration()), 0o600)
+	}
+	if err := cmp.Or(written, s.process.Start()); err != nil {
 		s.t.Fatalf("starting %s: %v", s.Build.Path, err)
 	}
 	process, exited := s.process, make(chan struct{})

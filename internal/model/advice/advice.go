@@ -64,5 +64,5 @@ func (c *Command) Line(cluster []string) string {
 	if c.At != "" {
 		cluster = append([]string{c.At}, cluster[min(len(cluster), 1):]...)
 	}
-	return text.Shell(slices.Concat([]string{"ctl", c.Verb}, c.Lead, cluster, c.Args)...)
+	return text.Shell(slices.Concat([]string{"ctl"}, strings.Fields(c.Verb), c.Lead, cluster, c.Args)...)
 }

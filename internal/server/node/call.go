@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Reply is a server's answer to any command: nil, an int64, a string, or a slice of Replies.
@@ -63,18 +61,4 @@ func (c *Conn) Flags(ctx context.Context, words []string) (flags []string, err e
 		}
 	}
 	return flags, err
-}
-
-// Configure changes a setting, and saves it if the server has a configuration file.
-func (c *Conn) Configure(ctx context.Context, name topology.Setting, value string) (saved bool, err error) {
-	if err := c.do(ctx, "CONFIG", "SET", string(name), value).Err(); err != nil {
-		return false, err
-	}
-	switch err := c.do(ctx, "CONFIG", "REWRITE").Err(); {
-	case replyIs(err, "ERR The server is running without a config file"):
-		return false, nil
-	case err != nil:
-		return false, fmt.Errorf("set, but not saved: %w", err)
-	}
-	return true, nil
 }

@@ -36,15 +36,19 @@ type Conn struct {
 
 func newConn(p *Pool, key connKey, hostname string) *Conn {
 	c := &Conn{connKey: key, pool: p, hostname: hostname}
+	user, password := p.User, p.Password
+	if p.changesOwnPassword() {
+		user, password = "", "" // admit logs in
+	}
 	c.client = redis.NewClient(&redis.Options{
 		Addr:      key.addr.String(),
 		DB:        int(key.db),
-		Username:  p.User,
-		Password:  p.Password,
+		Username:  user,
+		Password:  password,
 		Dialer:    func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dial(ctx) },
 		OnConnect: c.admit,
 
-		AuthEmptyPassword:     p.User != "",
+		AuthEmptyPassword:     user != "",
 		MaxRetries:            -1,
 		DialerRetries:         1,
 		DialerRetryTimeout:    time.Millisecond,
@@ -67,6 +71,9 @@ func newConn(p *Pool, key connKey, hostname string) *Conn {
 // admit vets each new socket that may carry writes. Losing the lease closes every socket, so no
 // write can get past this afterwards.
 func (c *Conn) admit(ctx context.Context, socket *redis.Conn) error {
+	if err := c.logInWithEither(ctx, socket); err != nil {
+		return err
+	}
 	if err := c.name(ctx, socket); err != nil || c.id == "" {
 		return err
 	}

@@ -93,7 +93,7 @@ func (c *Conn) tlsPort(ctx context.Context) int {
 		return c.addr.Port
 	}
 	options := c.pool.Options
-	options.User, options.Password, options.ClientName, options.TLS = "", "", "", nil
+	options.User, options.Password, options.NextPassword, options.ClientName, options.TLS = "", "", "", "", nil
 	plain := NewPool(options)
 	defer plain.Close()
 	ctx, cancel := context.WithTimeout(ctx, c.pool.ConnectTimeout/3) // a firewall may drop what comes to the plain port

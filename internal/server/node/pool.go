@@ -23,6 +23,7 @@ type DialFunc func(ctx context.Context, network, addr string) (net.Conn, error)
 // Options is how to reach and log in to every node.
 type Options struct {
 	User, Password string
+	NextPassword   string      // what this run makes the default user's password, which a node may have already
 	TLS            *tls.Config // nil for plain TCP
 	SeedHosts      []string    // names that a member's certificate may carry instead of its own
 	Network        string      // tcp, tcp4 or tcp6
@@ -37,7 +38,7 @@ type Options struct {
 
 // ForAnotherCluster is the way to connect, without the login, the lease or what was learned here.
 func (o Options) ForAnotherCluster() Options {
-	o.User, o.Password, o.ClientName, o.SeedHosts, o.learned = "", "", "", nil, nil
+	o.User, o.Password, o.NextPassword, o.ClientName, o.SeedHosts, o.learned = "", "", "", "", nil, nil
 	return o
 }
 
