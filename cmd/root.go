@@ -74,7 +74,7 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
 	root.PersistentFlags().String("context", "", "take the cluster and its settings from the context `NAME|FILE` (default $CTL_CONTEXT)")
 	a.connection.register(root.PersistentFlags())
 	root.AddCommand(
-		a.createCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),
+		a.createCommand(), a.ensureCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),
 		a.infoCommand(), a.slotsCommand(), a.keyslotCommand(), a.addNodeCommand(), a.delNodeCommand(), a.failoverCommand(),
 		a.rollCommand(),
 		a.callCommand(), a.configCommand(), a.setTimeoutCommand(), a.backupCommand(), a.restoreCommand(), a.importCommand(), a.compareCommand(),

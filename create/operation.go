@@ -22,17 +22,22 @@ func Operation(addrs []topology.Addr, o Options) operation.Once {
 		if err != nil {
 			return nil, err
 		}
-		snap := topology.NewSnapshot(nodes)
-		if err := s.Zones.Apply(snap); err != nil {
-			return nil, err
-		}
-		f, err := Plan(nodes, o)
-		change := operation.Of(&Action{operation.Steps{Snapshot: snap, List: f.Steps}, f})
-		for _, warning := range f.Warnings() {
-			change.Risks = append(change.Risks, operation.Risk(warning))
-		}
-		return change, err
+		return Change(s, nodes, o)
 	}
+}
+
+// Change plans for nodes that have been examined.
+func Change(s *operation.Session, nodes []*topology.Node, o Options) (*operation.Change, error) {
+	snap := topology.NewSnapshot(nodes)
+	if err := s.Zones.Apply(snap); err != nil {
+		return nil, err
+	}
+	f, err := Plan(nodes, o)
+	change := operation.Of(&Action{operation.Steps{Snapshot: snap, List: f.Steps}, f})
+	for _, warning := range f.Warnings() {
+		change.Risks = append(change.Risks, operation.Risk(warning))
+	}
+	return change, err
 }
 
 // Run returns when every node serves and every replica is in sync.

@@ -16,7 +16,7 @@ import (
 
 // requireUnused accepts empty nodes, and nodes that are part of the way to this very cluster.
 func requireUnused(snap *topology.Snapshot, nodes []*topology.Node, count int, o Options) error {
-	if err := cmp.Or(requireDistinct(snap, nodes), requireNoOtherMembers(snap, nodes)); err != nil {
+	if err := cmp.Or(RequireDistinct(snap, nodes), requireDisjoint(nodes), requireNoOtherMembers(snap, nodes)); err != nil {
 		return err
 	}
 	formed := snap.Uncovered().Empty()
@@ -57,8 +57,8 @@ func keepDataAdvice(nodes []*topology.Node, flags ...string) advice.Advice {
 	return a
 }
 
-func requireDistinct(snap *topology.Snapshot, nodes []*topology.Node) error {
-	var claimed slot.Set
+// RequireDistinct refuses a list in which a node, or a node id, appears twice.
+func RequireDistinct(snap *topology.Snapshot, nodes []*topology.Node) error {
 	for _, n := range nodes {
 		switch twin := snap.Node(n.ID); {
 		case twin != n && twin.RunID != n.RunID:
@@ -68,6 +68,11 @@ func requireDistinct(snap *topology.Snapshot, nodes []*topology.Node) error {
 			return failure.Usage.Errorf("%s and %s are the same node", n.Dial, twin.Dial).Next("give each node once")
 		}
 	}
+	return nil
+}
+
+func requireDisjoint(nodes []*topology.Node) error {
+	var claimed slot.Set
 	for _, n := range nodes {
 		if both := claimed.Intersect(n.Slots); !both.Empty() {
 			return failure.Refused.Errorf("%s and another of the nodes both own %s", n, both.Phrase()).Next("leave one of them out")

@@ -61,6 +61,13 @@ func (s *Session) Examine(ctx context.Context, addrs ...topology.Addr) ([]*topol
 	return nodes, err
 }
 
+// Enter makes the session one for the cluster that an examined node is in, and takes its lease.
+func (s *Session) Enter(ctx context.Context, member *topology.Node) error {
+	s.Cluster.Admit(member)
+	s.Unformed = false
+	return s.takeLease(ctx)
+}
+
 // Mover moves slots.
 func (s *Session) Mover() migrate.Mover {
 	return migrate.Mover{Cluster: s.Cluster, Events: s.Events, Options: s.Moves, ReadOnly: s.Simulate}

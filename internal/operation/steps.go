@@ -91,6 +91,8 @@ func StepsStopped(err error) error {
 
 // Stopped explains an action that ended early. rest is the command that finishes it.
 func Stopped(err error, rest advice.Advice) error {
-	rest.Text = "to do the rest"
+	if rest.Command != nil {
+		rest.Text = "to do the rest"
+	}
 	return failure.Incomplete.Errorf("%w", err).Advise(failure.AdviceOf(err).Then(rest))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ctl/ctl/internal/verb/backup"
 	"github.com/ctl/ctl/internal/verb/call"
 	"github.com/ctl/ctl/internal/verb/config"
+	"github.com/ctl/ctl/internal/verb/ensure"
 	"github.com/ctl/ctl/internal/verb/importer"
 	"github.com/ctl/ctl/internal/verb/roll"
 	"github.com/ctl/ctl/rebalance"
@@ -26,10 +27,11 @@ type changesJSON struct {
 	Simulated bool             `json:"simulated"`
 	Risks     []operation.Risk `json:"risks,omitempty"`
 
-	Steps   []plan.Step     `json:"steps,omitzero"`
-	Node    topology.NodeID `json:"node,omitempty"`
-	Nodes   any             `json:"nodes,omitempty"` // of a formation, or of a plan
-	Repairs []repairJSON    `json:"repairs,omitzero"`
+	Steps    []plan.Step       `json:"steps,omitzero"`
+	Node     topology.NodeID   `json:"node,omitempty"`
+	Nodes    any               `json:"nodes,omitempty"` // of a formation, or of a plan
+	Unlisted []topology.NodeID `json:"unlisted,omitempty"`
+	Repairs  []repairJSON      `json:"repairs,omitzero"`
 	*findingsJSON
 
 	*planJSON
@@ -79,6 +81,9 @@ func (u *UI) addAction(doc *changesJSON, action operation.Action) {
 		return
 	case *fix.Verdict:
 		doc.setFindings(u.findingsJSON(a.Check.Findings, a.Check.Skipped))
+	case *ensure.Verdict:
+		doc.setFindings(u.findingsJSON(a.Check.Findings, a.Check.Skipped))
+		doc.Unlisted = topology.IDs(a.Others)
 	case *create.Action:
 		doc.Nodes = formationJSON(a.Formation)
 	case *addnode.Join:

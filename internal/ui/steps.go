@@ -27,6 +27,8 @@ func describeStep(snap *topology.Snapshot, s plan.Step) string {
 		return fmt.Sprintf("introduce %s and the other members to each other", n)
 	case plan.Replicate:
 		return fmt.Sprintf("make %s a replica of %s", n, peer)
+	case plan.AwaitSync:
+		return fmt.Sprintf("wait until %s is in sync with %s", n, peer)
 	case plan.Failover:
 		return fmt.Sprintf("promote %s, and make %s its replica", n, peer)
 	case plan.Takeover:

@@ -15,6 +15,7 @@ import (
 	"github.com/ctl/ctl/internal/verb/call"
 	"github.com/ctl/ctl/internal/verb/config"
 	"github.com/ctl/ctl/internal/verb/delnode"
+	"github.com/ctl/ctl/internal/verb/ensure"
 	"github.com/ctl/ctl/internal/verb/failover"
 	"github.com/ctl/ctl/internal/verb/importer"
 	"github.com/ctl/ctl/internal/verb/roll"
@@ -110,6 +111,8 @@ func (u *UI) success(action operation.Action) {
 		u.rolled(a)
 	case *failover.Promotion:
 		u.promoted(a)
+	case *ensure.Verdict:
+		u.ensured(a)
 	case *backup.Action:
 		u.backupFiles(a)
 		u.Done("saved and verified %s.", text.Count(len(a.Shards), "shard"))

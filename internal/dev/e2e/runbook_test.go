@@ -37,10 +37,27 @@ var threeHosts = []string{"127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.3", "1
 var situations = map[string]situation{
 	"Add capacity": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		primary, replica := x.Add(x.a.Config), x.Add(x.b.Config)
-		run("NEW="+primary.Addr(), "NEW_REPLICA="+replica.Addr())
+		run("NODES=" + strings.Join(x.Addrs(), " "))
+		if !primary.IsPrimary() {
+			primary, replica = replica, primary
+		}
 		equal(x.t, "its slots", primary.Slots().Len(), 4096)
 		equal(x.t, "its replica", x.ReplicaOf(primary), replica)
 		x.RequireIntact(data...)
+	},
+	"Replace a host, or shrink": func(x trio, data []testbed.Strings, run func(...string) outcome) {
+		old := []*testbed.Server{x.a, x.ReplicaOf(x.c)}
+		x.Add(testbed.Config{Host: "127.0.0.5"})
+		x.Add(testbed.Config{Host: "127.0.0.5"})
+		staying := slices.DeleteFunc(x.Addrs(), func(addr string) bool { return addr == old[0].Addr() || addr == old[1].Addr() })
+		run("NODES=" + strings.Join(staying, " "))
+		for _, s := range old {
+			s.Kill()
+		}
+		x.RequireIntact(data...)
+	},
+	"Keep the shape in a file": func(x trio, _ []testbed.Strings, run func(...string) outcome) {
+		run("NODES="+strings.Join(x.Addrs(), " ")).exits(0, "Nothing to do")
 	},
 	"Retire a node": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		run("OLD=" + x.a.Addr())
@@ -133,7 +150,7 @@ func TestRunbooks(t *testing.T) {
 			shape := withReplicas()
 			if shape.Hosts = threeHosts; heading == "Mixed hardware" {
 				shape.Slots = []slot.Set{slot.Span(0, 4299), slot.Span(4300, 8599), slot.Span(8600, slot.Count-1)}
-			} else if heading == "Add capacity" {
+			} else if strings.Contains(script, "ctl ensure") {
 				shape.Primaries, shape.Slots = 3, []slot.Set{}
 			}
 			x := newTrio(t, shape)

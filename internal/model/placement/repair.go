@@ -36,7 +36,12 @@ func (e exposure) compareRisks(o exposure) int {
 // Repair finds changes that remove as many risks as can be removed. A replica leaves its shard
 // only if another stays. Up to a dozen nodes the search is exhaustive, so no shorter list does as
 // well; beyond that it takes the nearest improvement again and again.
-func Repair(shards []Shard) []Change {
+func Repair(shards []Shard) []Change { return bestState(shards, true).changes() }
+
+// BestPrimaries is the shards after the failovers that remove the most risks.
+func BestPrimaries(shards []Shard) []Shard { return bestState(shards, false).shards }
+
+func bestState(shards []Shard, movesReplicas bool) *state {
 	const exhaustiveNodes = 12
 	nodes := 0
 	for _, s := range shards {
@@ -46,18 +51,18 @@ func Repair(shards []Shard) []Change {
 	best := at
 	if nodes <= exhaustiveNodes {
 		const mostStates = 300_000
-		at.explore(mostStates, func(s *state) bool {
+		at.explore(mostStates, movesReplicas, func(s *state) bool {
 			if s.compareRisks(best.exposure) < 0 {
 				best = s
 			}
 			return best.exposure == exposure{}
 		})
-		return best.changes()
+		return best
 	}
 	const mostStatesPerStep = 20_000
 	for improved := true; improved && at.exposure != (exposure{}); {
 		from := at
-		from.explore(mostStatesPerStep, func(s *state) bool {
+		from.explore(mostStatesPerStep, movesReplicas, func(s *state) bool {
 			if cmp.Or(s.compareRisks(from.exposure), s.excess-from.excess) < 0 {
 				at = s
 			}
@@ -67,7 +72,7 @@ func Repair(shards []Shard) []Change {
 			best = at // changes after the last one that removes a risk would be for nothing
 		}
 	}
-	return best.changes()
+	return best
 }
 
 type state struct {
@@ -85,10 +90,13 @@ func (s *state) changes() []Change {
 }
 
 // explore visits the states that changes lead to, nearest first, until visit returns true.
-func (s *state) explore(mostStates int, visit func(*state) bool) {
+func (s *state) explore(mostStates int, movesReplicas bool, visit func(*state) bool) {
 	seen := map[string]bool{s.key(): true}
 	for queue := []*state{s}; len(queue) > 0; queue = queue[1:] {
 		for next := range queue[0].successors {
+			if !next.change.IsFailover && !movesReplicas {
+				break
+			}
 			key := next.key()
 			if seen[key] {
 				continue

@@ -47,6 +47,9 @@ func together(a, b *topology.Node, level Level) bool {
 	return d.Name != "" && d == domainOf(b, level)
 }
 
+// FailTogether reports whether two nodes share a zone or a host.
+func FailTogether(a, b *topology.Node) bool { return together(a, b, Zone) || together(a, b, Host) }
+
 // Shard is a primary and its replicas.
 type Shard struct {
 	Primary  *topology.Node

@@ -10,27 +10,38 @@ import (
 // Spread makes count shards of the nodes. Primaries go to as many zones, then hosts, as there
 // are; a shard's members stay apart as far as they can. Ties follow the order of the nodes.
 func Spread(nodes []*topology.Node, count int) []Shard {
-	rest := slices.Clone(nodes)
+	primaries := PickPrimaries(nodes, nil, nodes, count)
+	shards := make([]Shard, count)
+	for i, n := range primaries {
+		shards[i].Primary = n
+	}
+	return Attach(shards, slices.DeleteFunc(slices.Clone(nodes), func(n *topology.Node) bool { return slices.Contains(primaries, n) }))
+}
+
+// PickPrimaries chooses up to count of the candidates, in the zones and on the hosts that have the
+// fewest primaries so far, and then the most of all the nodes.
+func PickPrimaries(all, primaries, candidates []*topology.Node, count int) (picked []*topology.Node) {
 	population, primariesIn := map[Domain]int{}, map[Domain]int{}
-	for _, n := range nodes {
-		for _, level := range levels {
-			population[domainOf(n, level)]++
+	add := func(counts map[Domain]int, nodes ...*topology.Node) {
+		for _, n := range nodes {
+			for _, level := range levels {
+				counts[domainOf(n, level)]++
+			}
 		}
 	}
-	shards := make([]Shard, count)
-	for i := range shards {
-		shards[i].Primary = slices.MinFunc(rest, func(a, b *topology.Node) int {
+	add(population, all...)
+	add(primariesIn, primaries...)
+	for rest := slices.Clone(candidates); len(picked) < count && len(rest) > 0; {
+		best := slices.MinFunc(rest, func(a, b *topology.Node) int {
 			by := func(counts map[Domain]int, level Level) int {
 				return cmp.Compare(counts[domainOf(a, level)], counts[domainOf(b, level)])
 			}
 			return cmp.Or(by(primariesIn, Zone), by(primariesIn, Host), -by(population, Zone), -by(population, Host))
 		})
-		rest = slices.DeleteFunc(rest, func(n *topology.Node) bool { return n == shards[i].Primary })
-		for _, level := range levels {
-			primariesIn[domainOf(shards[i].Primary, level)]++
-		}
+		picked, rest = append(picked, best), slices.DeleteFunc(rest, func(n *topology.Node) bool { return n == best })
+		add(primariesIn, best)
 	}
-	return Attach(shards, rest)
+	return picked
 }
 
 // Attach shares out new replicas: to the shards with fewest, and apart from their members.
@@ -68,10 +79,46 @@ func Attach(shards []Shard, replicas []*topology.Node) []Shard {
 	return shards
 }
 
+// Trade is for new replicas that Attach could not keep away from their primaries, as when a shard is
+// added on one new host. Each may change places once with a replica that canLeave its shard.
+func Trade(shards []Shard, newcomers []*topology.Node, canLeave func(*topology.Node) bool) {
+	type seat struct {
+		shard int
+		node  **topology.Node
+	}
+	var open, settled []seat
+	for i := range shards {
+		for j, n := range shards[i].Replicas {
+			if s := (seat{i, &shards[i].Replicas[j]}); slices.Contains(newcomers, n) {
+				open = append(open, s)
+			} else if canLeave(n) {
+				settled = append(settled, s)
+			}
+		}
+	}
+	for _, a := range open {
+		best, bestGain := -1, primaryWeight/2 // less is not worth a full sync
+		for i, b := range settled {
+			cost := func() int { return closeness(shards[a.shard], *a.node) + closeness(shards[b.shard], *b.node) }
+			before := cost()
+			*a.node, *b.node = *b.node, *a.node
+			if gain := before - cost(); gain > bestGain {
+				best, bestGain = i, gain
+			}
+			*a.node, *b.node = *b.node, *a.node
+		}
+		if best >= 0 {
+			*a.node, *settled[best].node = *settled[best].node, *a.node
+			settled = slices.Delete(settled, best, best+1)
+		}
+	}
+}
+
+const primaryWeight = 1 << 10
+
 // closeness is how much of its fate a replica shares with the rest of a shard. The primary
 // counts for more than any number of fellow replicas.
 func closeness(shard Shard, replica *topology.Node) (score int) {
-	const primaryWeight = 1 << 10
 	for _, level := range levels {
 		if together(shard.Primary, replica, level) {
 			score += primaryWeight

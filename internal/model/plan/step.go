@@ -17,6 +17,7 @@ const (
 	Release       Action = "release"          // stop claiming Slots, and keep their keys
 	Join          Action = "join"             // meet every member, and be met by them
 	Replicate     Action = "replicate"        // follow Peer
+	AwaitSync     Action = "await-sync"       // catch up with Peer, which it follows already
 	Failover      Action = "failover"         // take over from Peer, losing nothing
 	Takeover      Action = "takeover"         // take over from Peer, which is dead
 	Assert        Action = "assert"           // make every view agree that it owns its slots

@@ -57,7 +57,7 @@ func (a Admin) snapshotFor(ctx context.Context, steps []plan.Step) (*topology.Sn
 	switch steps[0].Action {
 	case plan.CancelJobs:
 		return a.Cluster.Snapshot(ctx, discover.Full)
-	case plan.Remove, plan.Replicate:
+	case plan.Remove, plan.Replicate, plan.AwaitSync:
 		var ids []topology.NodeID
 		for _, step := range steps {
 			ids = append(ids, step.Node)
@@ -89,7 +89,7 @@ func (a Admin) runTogether(ctx context.Context, snap *topology.Snapshot, steps [
 		return a.Agree(ctx, agreement, nil)
 	case plan.LearnAddress:
 		return a.awaitAddresses(ctx, ids)
-	case plan.Replicate:
+	case plan.Replicate, plan.AwaitSync:
 		return a.AwaitSync(ctx, ids...)
 	case plan.Takeover:
 		return a.Agree(ctx, topology.Among(ids...), func(snap *topology.Snapshot) error { return promoted(snap, ids...) })

@@ -30,7 +30,7 @@ func Plan(snap *topology.Snapshot, n *topology.Node, o Options) ([]plan.Step, er
 		return nil, failure.Refused.Errorf("%s is not in a cluster that has slots", snap.Nodes[0]).Next("give the new node first, then a member")
 	}
 	if !isMember && !holdsLostSlots(snap, n) {
-		if err := requireEmpty(snap, n); err != nil {
+		if err := RequireEmpty(snap, n); err != nil {
 			return nil, guard.NotEmpty(n, guard.KeysOrPeers, err)
 		}
 	}
@@ -46,7 +46,7 @@ func Plan(snap *topology.Snapshot, n *topology.Node, o Options) ([]plan.Step, er
 			return nil, failure.Refused.Errorf("%s is already a member, as a replica of %s", n, snap.Name(n.Primary)).
 				Next("to make it an empty primary, remove it with ctl del-node and add it again")
 		}
-		copying, err := libraryStep(snap, n)
+		copying, err := LibraryStep(snap, n)
 		if err != nil {
 			return nil, err
 		}
@@ -90,8 +90,8 @@ func hasFailedOver(snap *topology.Snapshot, n *topology.Node, replicaOf string) 
 	return promoted && !old.Live() && old.Slots.Empty()
 }
 
-// requireEmpty lets a node know members of this cluster, as it does after a half-finished join.
-func requireEmpty(snap *topology.Snapshot, n *topology.Node) error {
+// RequireEmpty lets a node know members of this cluster, as it does after a half-finished join.
+func RequireEmpty(snap *topology.Snapshot, n *topology.Node) error {
 	const reset = "use a fresh node, or empty this one and run CLUSTER RESET HARD on it"
 	for _, m := range n.View.Members {
 		if m.ID != n.ID && !m.Has(topology.FlagHandshake) && snap.Node(m.ID) == nil {
@@ -107,7 +107,8 @@ func requireEmpty(snap *topology.Snapshot, n *topology.Node) error {
 	return nil
 }
 
-func libraryStep(snap *topology.Snapshot, n *topology.Node) ([]plan.Step, error) {
+// LibraryStep gives a new primary the function libraries of the others, if it lacks any.
+func LibraryStep(snap *topology.Snapshot, n *topology.Node) ([]plan.Step, error) {
 	owners := slices.DeleteFunc(snap.Owners(), func(o *topology.Node) bool { return !o.Live() || o.ID == n.ID })
 	if len(owners) == 0 {
 		return nil, nil

@@ -61,7 +61,7 @@ func (o Operation) first(ctx context.Context, s *operation.Session) (*operation.
 	snap := r.Snapshot
 	needsDrain := func(n *topology.Node) bool { return o.Drain && n.Live() && n.IsPrimary() && !n.Slots.Empty() }
 	for _, n := range r.Nodes {
-		if err := requireRemovable(snap, n); err != nil && !needsDrain(n) {
+		if err := RequireRemovable(snap, n); err != nil && !needsDrain(n) {
 			return nil, adviseAll(err, r, n)
 		}
 	}

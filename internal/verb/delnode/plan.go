@@ -59,8 +59,8 @@ func among(snap *topology.Snapshot, ids []topology.NodeID) []*topology.Node {
 	return snap.Where(func(n *topology.Node) bool { return slices.Contains(ids, n.ID) })
 }
 
-// requireRemovable refuses a node that data depends on, or that could not be kept out.
-func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
+// RequireRemovable refuses a node that data depends on, or that could not be kept out.
+func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	for _, replica := range snap.ReplicasOf(n.ID) {
 		if snap.IsStandIn(replica) && n.Slots.Empty() && !snap.SeenByPeers(n) {
 			return failure.Refused.Errorf("%s is down, and its replica %s holds keys that a new primary would replace", n, replica).
@@ -95,7 +95,7 @@ func requireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 // Plan finds new primaries for the nodes' replicas, which a drain may have scattered already, and removes the nodes.
 func Plan(snap *topology.Snapshot, leaving, replicas []topology.NodeID) ([]plan.Step, error) {
 	for _, n := range among(snap, leaving) {
-		if err := requireRemovable(snap, n); err != nil {
+		if err := RequireRemovable(snap, n); err != nil {
 			return nil, err
 		}
 	}
