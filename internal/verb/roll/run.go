@@ -108,6 +108,9 @@ func (r *run) changeRoles(ctx context.Context, snap *topology.Snapshot, n *topol
 	if err != nil {
 		return err
 	}
+	if err := r.awaitStream(ctx, n, primary); err != nil {
+		return err
+	}
 	step.Node, step.Peer, r.changed = n.ID, primary.ID, true
 	r.say("promoting %s in place of %s", n, primary)
 	adm := r.session.Admin()
@@ -115,6 +118,27 @@ func (r *run) changeRoles(ctx context.Context, snap *topology.Snapshot, n *topol
 		return err
 	}
 	return adm.Agree(ctx, topology.Among(topology.IDs(snap.LiveShardOf(primary))...), nil)
+}
+
+// awaitStream lets a replica catch up before a failover, which holds the shard's writes until it has.
+func (r *run) awaitStream(ctx context.Context, replica, primary *topology.Node) error {
+	// After a full sync, a primary may send nothing until the replica's next acknowledgement.
+	const betweenAcks = 1100 * time.Millisecond
+	if err := wait.Sleep(ctx, betweenAcks); err != nil {
+		return err
+	}
+	goal, err := r.session.Cluster.To(primary).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	return wait.Poll(ctx, r.session.Wait, func() error {
+		now, err := r.session.Cluster.To(replica).Stream(ctx)
+		if err == nil && now.Offset < goal.Offset {
+			err = fmt.Errorf("%s has not caught up with %s", replica, primary)
+			r.session.Events.Waiting(err)
+		}
+		return err
+	})
 }
 
 func (r *run) restart(ctx context.Context, snap *topology.Snapshot, n *topology.Node, step Step) error {
