@@ -21,8 +21,8 @@ A key's expiry may differ by ` + compare.Tolerance.String() + `, in the time lef
 A key that expires during the run is no difference. The expiry of a hash field
 is part of the value, and must be the same to the millisecond.
 
-Big keys are read in pieces. A module's value is read whole, up to 16 MiB, and is
-equal only if both servers dump it alike. Reading a key counts as a use of it
+Big keys are read in pieces. A module's value is read whole, up to 16 MiB, and
+is equal only if both servers dump it alike. Reading a key counts as a use of it
 for eviction.
 
 It never writes. It exits 0 only if it has read every key and found no

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/admin"
@@ -35,7 +36,7 @@ func Change(s *operation.Session, nodes []*topology.Node, o Options) (*operation
 	f, err := Plan(nodes, o)
 	change := operation.Of(&Action{operation.Steps{Snapshot: snap, List: f.Steps}, f})
 	for _, warning := range f.Warnings() {
-		change.Risks = append(change.Risks, operation.Risk(warning))
+		change.Risks = append(change.Risks, advice.Risk(warning))
 	}
 	return change, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -31,16 +32,13 @@ type Change struct {
 	// Actions is all that is expected to be needed. Only the first runs, as it changes what the
 	// others depend on. They are planned again, and need no second answer if they come out the same.
 	Actions []Action
-	Risks   []Risk
+	Risks   []advice.Risk
 	// Diagnosis is the faults that the change is meant to mend. It may be nil.
 	Diagnosis *Diagnosis
 }
 
 // Of is a change with these actions.
 func Of(actions ...Action) *Change { return &Change{Actions: actions} }
-
-// Risk is a sentence on what the cluster will be worse off for.
-type Risk string
 
 // Diagnosis is a cluster and what is wrong with it.
 type Diagnosis struct {
@@ -82,7 +80,7 @@ func (c *Change) same(shown *Change) bool {
 // announcedBy reports whether the actions that are still to come of an approved change cover c.
 func (c *Change) announcedBy(approved *Change) bool {
 	return approved != nil && c.Effect() == Writes &&
-		!slices.ContainsFunc(c.Risks, func(r Risk) bool { return !slices.Contains(approved.Risks, r) }) &&
+		!slices.ContainsFunc(c.Risks, func(r advice.Risk) bool { return !slices.Contains(approved.Risks, r) }) &&
 		!slices.ContainsFunc(c.Actions, func(a Action) bool { return a.Effect() == Writes && !slices.ContainsFunc(approved.Actions, a.Matches) })
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 )
 
@@ -24,7 +25,7 @@ type Report struct {
 	Simulated, Changed bool
 	// Actions is those that ran, followed by any that were shown and not approved.
 	Actions   []Action
-	Risks     []Risk
+	Risks     []advice.Risk
 	Diagnosis *Diagnosis // the latest
 }
 

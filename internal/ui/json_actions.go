@@ -4,6 +4,7 @@ import (
 	"github.com/ctl/ctl/create"
 	"github.com/ctl/ctl/fix"
 	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -23,9 +24,9 @@ import (
 // changesJSON has the fields of every command that changes a cluster. Those that its actions do
 // not set are left out.
 type changesJSON struct {
-	Changed   bool             `json:"changed"`
-	Simulated bool             `json:"simulated"`
-	Risks     []operation.Risk `json:"risks,omitempty"`
+	Changed   bool          `json:"changed"`
+	Simulated bool          `json:"simulated"`
+	Risks     []advice.Risk `json:"risks,omitempty"`
 
 	Steps    []plan.Step       `json:"steps,omitzero"`
 	Node     topology.NodeID   `json:"node,omitempty"`

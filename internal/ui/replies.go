@@ -6,11 +6,12 @@ import "github.com/ctl/ctl/internal/verb/call"
 func (u *UI) replies(outcomes []call.Outcome) {
 	for _, o := range outcomes {
 		lines := []string{o.Note}
-		if o.Error != "" && u.IsRedisCLI() {
+		switch {
+		case o.Error != "" && u.IsRedisCLI():
 			lines = []string{o.Error}
-		} else if o.Error != "" {
+		case o.Error != "":
 			lines = []string{"(error) " + o.Error}
-		} else if o.Reply != nil && len(o.Reply.Lines()) > 0 {
+		case o.Reply != nil && len(o.Reply.Lines()) > 0:
 			lines = o.Reply.Lines()
 		}
 		for i, line := range lines {

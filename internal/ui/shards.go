@@ -30,11 +30,12 @@ type shardInfo struct {
 
 func memberInfoOf(snap *topology.Snapshot, n *topology.Node) memberInfo {
 	m := memberInfo{n.ID, n.Addr, n.Zone, "up"}
-	if snap.OutOfReach(n) {
+	switch {
+	case snap.OutOfReach(n):
 		m.State = "unreachable"
-	} else if !n.Live() {
+	case !n.Live():
 		m.State = "down"
-	} else if n.IsReplica() && !n.InSync() && !snap.Offline && n.Allowed(topology.CheckVitals) {
+	case n.IsReplica() && !n.InSync() && !snap.Offline && n.Allowed(topology.CheckVitals):
 		m.State = "syncing"
 	}
 	return m

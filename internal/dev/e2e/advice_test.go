@@ -168,7 +168,7 @@ func TestAdviceMendsItsFinding(t *testing.T) {
 		for _, code := range []health.Code{health.PeerUnseen, health.DoubleOwner} {
 			x := newTrio(t, testbed.Shape{})
 			data := x.Fill(slot.Of(5), 10)
-			moveToNewAddresses(x.Cluster, "127.0.0.9")
+			moveToNewAddresses(x.Cluster)
 			x.b.Pipe([][]any{{"CLUSTER", "DELSLOTS", 5}, {"CLUSTER", "ADDSLOTS", 5}})
 			x.mendsAt(strings.Join(x.Addrs(), ","), code)
 			x.RequireIntact(data...)
@@ -176,7 +176,7 @@ func TestAdviceMendsItsFinding(t *testing.T) {
 	})
 	parallel(t, "epochs", func(t *testing.T) {
 		x := newTrio(t, testbed.Shape{})
-		moveToNewAddresses(x.Cluster, "127.0.0.9")
+		moveToNewAddresses(x.Cluster)
 		editOwnLine(t, x.a, func(fields []string) []string { return slices.Replace(fields, 6, 7, "2") })
 		x.mendsAt(strings.Join(x.Addrs(), ","), health.EqualEpochs)
 	})

@@ -36,7 +36,8 @@ func TestDelNodeForgetsWhatFixLeaves(t *testing.T) {
 	}
 }
 
-func moveToNewAddresses(c *testbed.Cluster, host string) {
+func moveToNewAddresses(c *testbed.Cluster) {
+	const host = "127.0.0.9"
 	for _, s := range c.Servers {
 		s.Do("SAVE")
 		s.Kill()
@@ -51,7 +52,7 @@ func TestFixAfterEveryAddressChanged(t *testing.T) {
 	t.Parallel()
 	x, stranger := newTrio(t, testbed.Shape{Replicas: 1}), newTrio(t, testbed.Shape{})
 	data := x.Fill(slotsOfA.Head(10), 10)
-	moveToNewAddresses(x.Cluster, "127.0.0.9")
+	moveToNewAddresses(x.Cluster)
 	ctl(t, "fix", strings.Join(append(x.Addrs(), stranger.Addr()), ","), "--yes").exits(2, "not in the same cluster")
 	ctl(t, "fix", strings.Join(x.Addrs(), ","), "--yes").exits(0)
 	ctl(t, "check", x.Addr()).exits(0)

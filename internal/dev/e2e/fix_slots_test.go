@@ -212,7 +212,7 @@ func TestFixADoublyOwnedSlot(t *testing.T) {
 	x := newTrio(t, testbed.Shape{})
 	data := x.Fill(slot.Of(5), 10)
 	// Two claims last only while the nodes are out of touch. That of b has the higher epoch.
-	moveToNewAddresses(x.Cluster, "127.0.0.9")
+	moveToNewAddresses(x.Cluster)
 	x.b.Pipe([][]any{{"CLUSTER", "DELSLOTS", 5}, {"CLUSTER", "ADDSLOTS", 5}})
 	all := strings.Join(x.Addrs(), ",")
 	equal(t, "the slots", finding(t, all, health.DoubleOwner).Slots.String(), "5")

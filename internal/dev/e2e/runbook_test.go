@@ -108,7 +108,7 @@ var situations = map[string]situation{
 		x.RequireIntact(data...)
 	},
 	"All addresses changed": func(x trio, data []testbed.Strings, run func(...string) outcome) {
-		moveToNewAddresses(x.Cluster, "127.0.0.9")
+		moveToNewAddresses(x.Cluster)
 		run("ALL=" + strings.Join(x.Addrs(), ","))
 		x.RequireIntact(data...)
 	},

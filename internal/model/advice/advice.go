@@ -66,3 +66,6 @@ func (c *Command) Line(cluster []string) string {
 	}
 	return text.Shell(slices.Concat([]string{"ctl"}, strings.Fields(c.Verb), c.Lead, cluster, c.Args)...)
 }
+
+// Risk is a sentence on what a cluster will be worse off for after a change.
+type Risk string

@@ -95,5 +95,5 @@ func OversizedError(kind failure.Kind, keys []Oversized) error {
 		return kind.Errorf("%s", text.List(keys)).Next("shrink the key, or allow CONFIG GET, without which ctl has to assume low limits")
 	}
 	return kind.Errorf("%s", text.List(keys)).
-		Next("shrink the key, or raise %s for the move with CONFIG SET, then run this again", keys[0].Limit.setting)
+		Next("shrink the key, or raise %s for the move with ctl config set, then run this again", keys[0].Limit.setting)
 }

@@ -29,7 +29,7 @@ func (e *examiner) elections() {
 	next := advice.Say("set cluster-replica-no-failover to no on one of them, and in its configuration file")
 	if !onPurpose { // the command reaches every replica
 		next = advice.Say("take cluster-replica-no-failover out of their configuration files, and turn it off").
-			Run("call", "--only-replicas", "CONFIG", "SET", "cluster-replica-no-failover", "no")
+			Run("config set", "cluster-replica-no-failover", "no")
 	}
 	for _, n := range barred {
 		replicas := e.LiveReplicasOf(n.ID)

@@ -52,11 +52,12 @@ func (e *examiner) absentNodes() {
 			continue
 		}
 		message := fmt.Sprintf("primary %s %s", n, n.Fault.Detail)
-		if n.IsReplica() {
+		switch {
+		case n.IsReplica():
 			message = fmt.Sprintf("replica %s of %s %s", n, e.Name(n.Primary), n.Fault.Detail)
-		} else if !n.Slots.Empty() {
+		case !n.Slots.Empty():
 			message += "; it owns " + n.Slots.Phrase()
-		} else if !e.LongGone(n) {
+		case !e.LongGone(n):
 			message += "; it owns no slots, as after a failover"
 		}
 		e.report(faultCodes[n.Fault.Kind], one(n), n.Slots, message, e.adviceForAbsent(n))

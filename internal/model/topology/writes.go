@@ -54,7 +54,7 @@ func (n *Node) OutOfMemory() *Refusal {
 func (n *Node) MayHoldKeysLostBy(primary *Node) bool {
 	own, theirs := n.Replication, primary.Replication
 	related := own.History != "" && (own.History == theirs.History || own.History == theirs.Previous)
-	return n.Keys.Total() > primary.Keys.Total() && !related && !(own.LinkUp && n.Primary == primary.ID)
+	return n.Keys.Total() > primary.Keys.Total() && !related && (!own.LinkUp || n.Primary != primary.ID)
 }
 
 // IsOverMaxmemory matters for a replica, which by default ignores the limit until it is promoted, and

@@ -88,11 +88,11 @@ func (o Operation) join(ctx context.Context, s *operation.Session) (*operation.C
 }
 
 // risks names a replica that shares its primary's host, in a cluster that has other hosts.
-func (j *Join) risks() []operation.Risk {
+func (j *Join) risks() []advice.Risk {
 	apart := func(n *topology.Node) bool { return n.Addr.Host != j.Node.Addr.Host }
 	for _, step := range j.List {
 		if primary := j.Snapshot.Node(step.Peer); step.Action == plan.Replicate && !apart(primary) && slices.ContainsFunc(j.Snapshot.Nodes, apart) {
-			return []operation.Risk{operation.Risk(fmt.Sprintf("%s is on the same host as its primary %s, so the two can fail together", j.Node, primary))}
+			return []advice.Risk{advice.Risk(fmt.Sprintf("%s is on the same host as its primary %s, so the two can fail together", j.Node, primary))}
 		}
 	}
 	return nil

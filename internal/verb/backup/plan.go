@@ -11,7 +11,7 @@ import (
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/topology"
-	"github.com/ctl/ctl/internal/transfer/folder"
+	"github.com/ctl/ctl/internal/transfer/folder" //nolint:depguard // only for the names and types of a backup's files
 )
 
 var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)

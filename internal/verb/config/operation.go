@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -34,7 +35,7 @@ func Set(name topology.Setting, value string) operation.Once {
 }
 
 // memoryRisks is an error if any of the nodes would evict keys, or if that cannot be told.
-func memoryRisks(ctx context.Context, s *operation.Session, readings []Reading, name topology.Setting, value string) ([]operation.Risk, error) {
+func memoryRisks(ctx context.Context, s *operation.Session, readings []Reading, name topology.Setting, value string) ([]advice.Risk, error) {
 	if !governsEviction(name) {
 		return nil, nil
 	}
@@ -61,5 +62,5 @@ func memoryRisks(ctx context.Context, s *operation.Session, readings []Reading, 
 	if len(full) == 0 {
 		return nil, nil
 	}
-	return []operation.Risk{operation.Risk(fmt.Sprintf("%s would be at maxmemory, and refuse writes", text.List(full)))}, nil
+	return []advice.Risk{advice.Risk(fmt.Sprintf("%s would be at maxmemory, and refuse writes", text.List(full)))}, nil
 }

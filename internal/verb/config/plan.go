@@ -3,10 +3,10 @@ package config
 import (
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
-	"github.com/ctl/ctl/internal/operation"
 )
 
 // RequirePass is the default user's password.
@@ -39,7 +39,7 @@ func plan(readings []Reading, name topology.Setting, value string) (*Update, err
 }
 
 // passwordRisks is for a password that clients or replicas may not have yet.
-func passwordRisks(readings []Reading, name topology.Setting, value string) (risks []operation.Risk) {
+func passwordRisks(readings []Reading, name topology.Setting, value string) (risks []advice.Risk) {
 	if value != "" && name == RequirePass && slices.ContainsFunc(readings, func(r Reading) bool { return r.Settings[name] != value }) {
 		risks = append(risks, "open connections stay, but every new one of the default user needs the new password, ctl's too")
 	}
@@ -47,7 +47,7 @@ func passwordRisks(readings []Reading, name topology.Setting, value string) (ris
 	if isPassword && slices.ContainsFunc(readings, func(r Reading) bool {
 		return r.Node.IsReplica() && r.Settings["masteruser"] == "" && r.Settings[other] != value
 	}) {
-		risks = append(risks, operation.Risk("replicas may be unable to reconnect to their primaries until "+other+" has the same value"))
+		risks = append(risks, advice.Risk("replicas may be unable to reconnect to their primaries until "+other+" has the same value"))
 	}
 	return risks
 }

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
-	"github.com/ctl/ctl/internal/operation"
 )
 
 // Risks is what the cluster loses by the steps. drained is the cluster once the slots have moved.
-func Risks(before, drained *topology.Snapshot, steps []plan.Step) (risks []operation.Risk) {
+func Risks(before, drained *topology.Snapshot, steps []plan.Step) (risks []advice.Risk) {
 	leaves := func(n *topology.Node) bool {
 		return slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Action == plan.Remove && s.Node == n.ID })
 	}
@@ -21,13 +21,13 @@ func Risks(before, drained *topology.Snapshot, steps []plan.Step) (risks []opera
 		keepsOne := slices.ContainsFunc(replicas, func(r *topology.Node) bool { return r.InSync() && !leaves(r) })
 		gainsOne := slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Peer == primary.ID })
 		if slices.ContainsFunc(replicas, leaves) && !keepsOne && !gainsOne {
-			risks = append(risks, operation.Risk(fmt.Sprintf("%s loses its last replica that could take over; with no replica, its keys are lost or out of reach if it fails", primary)))
+			risks = append(risks, advice.Risk(fmt.Sprintf("%s loses its last replica that could take over; with no replica, its keys are lost or out of reach if it fails", primary)))
 		}
 	}
 	return append(risks, electionRisks(before, drained)...)
 }
 
-func electionRisks(before, drained *topology.Snapshot) (risks []operation.Risk) {
+func electionRisks(before, drained *topology.Snapshot) (risks []advice.Risk) {
 	owners, shards := len(drained.Owners()), placement.ShardsOf(drained)
 	if !slices.ContainsFunc(before.Owners(), func(n *topology.Node) bool { return drained.Node(n.ID).Slots.Empty() }) {
 		return nil
@@ -38,12 +38,12 @@ func electionRisks(before, drained *topology.Snapshot) (risks []operation.Risk) 
 		if voters < owners {
 			left += fmt.Sprintf(", with %s down", text.Number(int64(owners-voters)))
 		}
-		return []operation.Risk{operation.Risk(left + "; if one fails, " + consequence)}
+		return []advice.Risk{advice.Risk(left + "; if one fails, " + consequence)}
 	}
 	known := placement.Risks(placement.ShardsOf(before))
 	for _, r := range placement.Risks(shards) {
 		if r.Excess > 0 && !slices.ContainsFunc(known, func(k placement.Risk) bool { return k.Domain == r.Domain && k.Excess > 0 }) {
-			risks = append(risks, operation.Risk(fmt.Sprintf("%s will have %d of the %d primaries; if it fails, %s", r.Domain, len(r.Primaries), owners, consequence)))
+			risks = append(risks, advice.Risk(fmt.Sprintf("%s will have %d of the %d primaries; if it fails, %s", r.Domain, len(r.Primaries), owners, consequence)))
 		}
 	}
 	return risks

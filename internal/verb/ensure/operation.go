@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ctl/ctl/create"
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/plan"
@@ -113,8 +114,8 @@ func form(s *operation.Session, nodes []*topology.Node, wanted Options) (*operat
 	return change, err
 }
 
-func risks(before *topology.Snapshot, p Plan) (risks []operation.Risk) {
-	add := func(format string, args ...any) { risks = append(risks, operation.Risk(fmt.Sprintf(format, args...))) }
+func risks(before *topology.Snapshot, p Plan) (risks []advice.Risk) {
+	add := func(format string, args ...any) { risks = append(risks, advice.Risk(fmt.Sprintf(format, args...))) }
 	for _, step := range p.Detach {
 		n := before.Node(step.Node)
 		add("%s drops its copy of the keys of %s, and joins again as a primary with a new id", n, before.Name(n.Primary))

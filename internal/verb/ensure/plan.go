@@ -10,7 +10,7 @@ import (
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
-	"github.com/ctl/ctl/rebalance"
+	"github.com/ctl/ctl/rebalance" //nolint:depguard // only for its pure planner
 )
 
 // Options is the cluster that is wanted.

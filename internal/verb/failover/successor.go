@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
-	"github.com/ctl/ctl/internal/operation"
 )
 
 // drawbacks is what promoting the replica would cost. ctl chooses no replica that has any.
@@ -32,10 +32,10 @@ func drawbacks(snap *topology.Snapshot, primary, successor *topology.Node) (cost
 }
 
 // Risks is the drawbacks of the failovers, which only a replica that was named can have.
-func Risks(snap *topology.Snapshot, steps []plan.Step) (risks []operation.Risk) {
+func Risks(snap *topology.Snapshot, steps []plan.Step) (risks []advice.Risk) {
 	for _, step := range steps {
 		for _, cost := range drawbacks(snap, snap.Node(step.Peer), snap.Node(step.Node)) {
-			risks = append(risks, operation.Risk(cost))
+			risks = append(risks, advice.Risk(cost))
 		}
 	}
 	return risks

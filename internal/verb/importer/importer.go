@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/transfer"
 )
@@ -26,7 +27,7 @@ func Operation(source transfer.Source, o transfer.Options) operation.Once {
 		}
 		change := operation.Of(&Action{Job: job})
 		for _, risk := range job.Risks {
-			change.Risks = append(change.Risks, operation.Risk(risk))
+			change.Risks = append(change.Risks, advice.Risk(risk))
 		}
 		return change, nil
 	}

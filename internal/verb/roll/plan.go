@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/topology"
-	"github.com/ctl/ctl/internal/operation"
 )
 
 // Kind is what a step does. Its value is its name in JSON.
@@ -123,10 +123,10 @@ func planPrimary(snap *topology.Snapshot, primary, home *topology.Node, acceptDo
 }
 
 // Risks is what clients will notice of the steps.
-func Risks(snap *topology.Snapshot, steps []Step) (risks []operation.Risk) {
+func Risks(snap *topology.Snapshot, steps []Step) (risks []advice.Risk) {
 	for _, step := range steps {
 		if step.Downtime {
-			risks = append(risks, operation.Risk(fmt.Sprintf(
+			risks = append(risks, advice.Risk(fmt.Sprintf(
 				"%s has no replica: its writes are held while it saves, and its slots, or with cluster-require-full-coverage perhaps all, are down while it restarts", snap.Name(step.Node))))
 		}
 	}
@@ -134,7 +134,7 @@ func Risks(snap *topology.Snapshot, steps []Step) (risks []operation.Risk) {
 		needed, replicas := n.Settings.Int(topology.MinReplicas, 0), snap.ReplicasOf(n.ID)
 		restarts := slices.ContainsFunc(steps, func(s Step) bool { return s.Kind == Restart && snap.PrimaryOf(s.Node) == n })
 		if restarts && needed > 0 && needed >= int64(len(replicas)) {
-			risks = append(risks, operation.Risk(fmt.Sprintf("the shard of %s has min-replicas-to-write %d, so it refuses writes while one of its nodes restarts", n, needed)))
+			risks = append(risks, advice.Risk(fmt.Sprintf("the shard of %s has min-replicas-to-write %d, so it refuses writes while one of its nodes restarts", n, needed)))
 		}
 	}
 	return risks
