@@ -82,6 +82,9 @@ func StepsStopped(err error) error {
 		return nil
 	}
 	stopped := failure.Incomplete.Errorf("%w", err)
+	if next := failure.AdviceOf(err); next.Text != "" {
+		return stopped.Advise(next)
+	}
 	if _, blind := errors.AsType[*admin.Disagreement](err); blind {
 		return stopped.Next("check that each node can reach the others' cluster bus ports (client port + 10000 unless set) and, with TLS, " +
 			"that their certificates also allow client use; then run the same command again")

@@ -51,6 +51,9 @@ func describeStep(snap *topology.Snapshot, s plan.Step) string {
 		if node := snap.Node(s.Node); node != nil && node.Live() {
 			return fmt.Sprintf("reset %s (%s), and have every member forget it", n, s.Node.Short())
 		}
+		if n == s.Node.Short() {
+			return fmt.Sprintf("have every member forget node %s, which has no address", n)
+		}
 		return fmt.Sprintf("have every member forget %s (%s)", n, s.Node.Short())
 	}
 	return fmt.Sprintf("give %s to %s", s.Slots.Phrase(), n)

@@ -158,3 +158,19 @@ func TestEnsureAsksOnce(t *testing.T) {
 	x.a.Kill()
 	equal(t, "readable keys", len(x.Missing(data...).List()), 0)
 }
+
+func TestEnsureReplacesAPrimaryOnlyWithAWholeCopy(t *testing.T) {
+	t.Parallel()
+	for _, ignores := range []string{"yes", "no"} {
+		parallel(t, "replica-ignore-maxmemory "+ignores, func(t *testing.T) {
+			x := newTrio(t, testbed.Shape{})
+			data := x.Load(testbed.Strings{Prefix: testbed.Tag(1), Count: 1000, Size: 5000})
+			small := x.Add(testbed.Config{Lines: []string{"maxmemory 4mb", "maxmemory-policy allkeys-lru", "replica-ignore-maxmemory " + ignores}})
+			ctl(t, ensureArgs([]*testbed.Server{small, x.b, x.c}, "--prune")...).exits(1, small.Addr(), "maxmemory")
+			equal(t, "the owner", x.OwnerOf(1), x.a)
+			equal(t, "its keys", x.a.Do("DBSIZE"), strconv.Itoa(data.Count))
+			ctl(t, "failover", x.Addr(), small.Addr(), "--yes").exits(4, "maxmemory")
+			equal(t, "the owner after a failover was asked for", x.OwnerOf(1), x.a)
+		})
+	}
+}

@@ -185,3 +185,27 @@ func TestRollThatIsKilledEndsWithItsPrintedCommand(t *testing.T) {
 	r.requireRolled(1)
 	c.RequireIntact(data...)
 }
+
+func TestRollStopsWhenARestartCostsKeys(t *testing.T) {
+	t.Parallel()
+	data := testbed.Strings{Prefix: testbed.Tag(1), Count: 1000, Size: 5000}
+	parallel(t, "the command restarts the primary too", func(t *testing.T) {
+		x := newTrio(t, testbed.Shape{Replicas: 1})
+		x.Load(data)
+		r, replica := newRestarter(t, x.Cluster), x.ReplicaOf(x.a)
+		r.whileDown = func(s *testbed.Server) {
+			if s == replica {
+				x.a.Kill()
+				x.a.Start()
+			}
+		}
+		r.roll(r.command()).exits(1, x.a.Addr()+" restarted out of turn")
+	})
+	parallel(t, "a lone primary comes back with a lower maxmemory", func(t *testing.T) {
+		c := testbed.Form(t, testbed.Shape{Config: testbed.Config{Lines: []string{"save 3600 1"}}, Primaries: 1})
+		c.Load(data)
+		r := newRestarter(t, c)
+		r.whileDown = func(s *testbed.Server) { s.Lines = append(s.Lines, "maxmemory 4mb", "maxmemory-policy allkeys-lru") }
+		r.roll(r.command(), "--accept-downtime").exits(1, "came back without")
+	})
+}

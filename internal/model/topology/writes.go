@@ -60,3 +60,11 @@ func (n *Node) MayHoldKeysLostBy(primary *Node) bool {
 // IsOverMaxmemory matters for a replica, which by default ignores the limit until it is promoted, and
 // then evicts keys or refuses writes.
 func (n *Node) IsOverMaxmemory() bool { return n.Memory.Max > 0 && n.Memory.Used > n.Memory.Max }
+
+// HasEvictedKeysOf reports whether a replica has dropped keys that its primary still has. Its
+// offset does not show that. Under writes the counts differ a little anyway.
+func (n *Node) HasEvictedKeysOf(primary *Node) bool {
+	const slack = 100
+	lacking := primary.Keys.Total() - n.Keys.Total()
+	return n.Memory.Evicted > 0 && lacking > 0 && (n.Settings[IgnoreMaxmemory] == "no" || lacking > primary.Keys.Total()/slack)
+}

@@ -1,10 +1,12 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -26,8 +28,13 @@ func (a Admin) Promote(ctx context.Context, replica, primary topology.NodeID) er
 	const betweenAttempts, mostAttempts = 10 * time.Second, 4
 	var lastAttempt time.Time
 	attempts := 0
-	return a.Agree(ctx, topology.Among(replica, primary), func(snap *topology.Snapshot) error {
+	var unfit error
+	err := a.Agree(ctx, topology.Among(replica, primary), func(snap *topology.Snapshot) error {
 		if n := snap.Node(replica); n != nil && n.InSync() && canBeHeard(snap, n) && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
+			// The plan may be from before the replica had the data.
+			if unfit = guard.RequireWholeCopy(cmp.Or(snap.Node(primary), n), n); unfit != nil {
+				return nil //nolint:nilerr // it ends the wait, and is returned below
+			}
 			if err := a.Cluster.To(n).Failover(ctx); err != nil {
 				return err // it refuses for as long as its bus link to the primary is being renewed
 			}
@@ -35,6 +42,7 @@ func (a Admin) Promote(ctx context.Context, replica, primary topology.NodeID) er
 		}
 		return promoted(snap, replica)
 	})
+	return cmp.Or(unfit, err)
 }
 
 // canBeHeard reports whether a majority of the voters have links with the replica, which takes a

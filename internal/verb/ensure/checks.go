@@ -33,6 +33,9 @@ func (r *roles) check() (err error) {
 		return err
 	}
 	for _, n := range r.snap.Nodes {
+		if primary := r.snap.Node(n.Primary); r.isListed(n) && n.InSync() && primary != nil && r.standIns(primary) > 0 && n.HasEvictedKeysOf(primary) {
+			return guard.RequireWholeCopy(primary, n) // it could not replace the members that leave
+		}
 		// A listed node may be given another primary, which empties it as removing it would.
 		if (r.Prune || r.isListed(n)) && !r.hasData(n) {
 			if err := delnode.RequireRemovable(r.snap, n); err != nil {
@@ -44,9 +47,9 @@ func (r *roles) check() (err error) {
 }
 
 // requireFit refuses a new primary that could not keep the shard's data, or pass it on.
-func requireFit(primary *topology.Node, members []*topology.Node) error {
-	if primary.IsOverMaxmemory() {
-		return failure.Refused.Errorf("%s is over its maxmemory, so as a primary it would evict keys or refuse writes", primary).Next("raise its maxmemory")
+func requireFit(old, primary *topology.Node, members []*topology.Node) error {
+	if err := guard.RequireWholeCopy(old, primary); err != nil {
+		return err
 	}
 	for _, n := range members {
 		if err := guard.RequireFollower(primary, n); err != nil {

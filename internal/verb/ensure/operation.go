@@ -88,7 +88,8 @@ func emptiedBy(action operation.Action, listed []topology.NodeID) (emptied []top
 
 func (o *Operation) requireShape(st state) error {
 	replicas := o.Options.Replicas
-	if !o.ReplicasGiven && slices.ContainsFunc(st.snap.Nodes, (*topology.Node).IsReplica) {
+	listed := topology.IDs(st.listed)
+	if !o.ReplicasGiven && slices.ContainsFunc(st.listed, func(n *topology.Node) bool { return n.IsReplica() && slices.Contains(listed, n.Primary) }) {
 		return failure.Usage.Errorf("the cluster has replicas, and the command does not say how many each primary should have").Next("give --replicas")
 	}
 	if len(st.listed) <= replicas {

@@ -98,9 +98,9 @@ func (r *roles) promotions(membersLeave bool) (steps []plan.Step, err error) {
 		if shards[i] = s.Shard; s.Primary == s.current {
 			continue
 		}
-		j := slices.IndexFunc(s.Members(), func(n *topology.Node) bool { return requireFit(n, s.Members()) == nil })
+		j := slices.IndexFunc(s.Members(), func(n *topology.Node) bool { return requireFit(s.current, n, s.Members()) == nil })
 		if j < 0 {
-			return nil, requireFit(s.Primary, s.Members())
+			return nil, requireFit(s.current, s.Primary, s.Members())
 		}
 		shards[i] = placement.Shard{Primary: s.Members()[j], Replicas: without(s.Members(), s.Members()[j])}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -31,8 +32,8 @@ func Promote(snap *topology.Snapshot, name string, shown topology.NodeID) ([]pla
 	if primary == nil || !primary.Live() {
 		return nil, failure.Refused.Errorf("the primary of %s does not answer, so it cannot hand over", n).Run("fix", "--force-failover")
 	}
-	if n.IsOverMaxmemory() {
-		return nil, failure.Refused.Errorf("%s uses more than its maxmemory, so as a primary it would evict keys or refuse writes", n).Next("raise its maxmemory")
+	if err := guard.RequireWholeCopy(primary, n); err != nil {
+		return nil, err
 	}
 	if !n.InSync() {
 		return nil, failure.Refused.Errorf("%s is not in sync with its primary", n).Run("check", "--wait", "5m")

@@ -22,8 +22,8 @@ func drawbacks(snap *topology.Snapshot, primary, successor *topology.Node) (cost
 			costs = append(costs, fmt.Sprintf("%s, so as its replica it could miss writes, and never sync again", err))
 		}
 	}
-	if successor.IsOverMaxmemory() {
-		costs = append(costs, fmt.Sprintf("%s uses more than its maxmemory, so it would evict keys or refuse writes", successor))
+	if err := guard.RequireWholeCopy(primary, successor); err != nil {
+		costs = append(costs, err.Error())
 	}
 	if refusal := successor.RefusesWrites(); refusal != nil {
 		costs = append(costs, fmt.Sprintf("%s %s, so it would take no writes", successor, refusal.Why))

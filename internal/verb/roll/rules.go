@@ -8,6 +8,7 @@ import (
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/admin"
 )
@@ -53,6 +54,17 @@ func requireRestartable(snap *topology.Snapshot, n *topology.Node, step Step) er
 	return requirePersistence(n)
 }
 
+// requireNoOtherRestart catches a command that restarts more than its node, such as all those on a host.
+func requireNoOtherRestart(before, now *topology.Snapshot, step Step) error {
+	for _, n := range now.Live() {
+		if old := before.Node(n.ID); old != nil && old.RunID != n.RunID && (step.Kind != Restart || n.ID != step.Node) {
+			return failure.Incomplete.Errorf("%s restarted out of turn: it had %s, and has %s", n, text.Count(old.Keys.Total(), "key"), text.Number(n.Keys.Total())).
+				Next("check its data, and make sure that the command restarts only the node that it is given")
+		}
+	}
+	return nil
+}
+
 func requirePersistence(n *topology.Node) error {
 	if !n.Allowed(topology.CheckSettings) {
 		return failure.Refused.Errorf("%s has no replica, and does not let this user see whether it keeps its data on disk", n).Next("allow the user CONFIG GET")
@@ -67,16 +79,14 @@ func requirePersistence(n *topology.Node) error {
 // objection says why a replica should not take over from its primary, or is nil.
 type objection func(snap *topology.Snapshot, n *topology.Node) error
 
-func unfitToServe(_ *topology.Snapshot, n *topology.Node) error {
+func unfitToServe(snap *topology.Snapshot, n *topology.Node) error {
 	switch {
 	case !n.InSync():
 		return fmt.Errorf("%s is not in sync", n)
-	case n.IsOverMaxmemory():
-		return fmt.Errorf("%s uses more than its maxmemory", n)
 	case n.RefusesWrites() != nil:
 		return fmt.Errorf("%s %s", n, n.RefusesWrites().Why)
 	}
-	return nil
+	return guard.RequireWholeCopy(snap.Node(n.Primary), n)
 }
 
 // unfitToLead leaves out the old primary, which is about to be restarted.
@@ -111,8 +121,11 @@ var removers = strings.Fields(`del unlink getdel delex delifeq rename renamenx e
 	zrem zpopmin zpopmax bzpopmin bzpopmax zmpop bzmpop zremrangebyscore zremrangebyrank zremrangebylex`)
 
 // unexplainedLoss counts the keys that a primary lacks after its restart, beyond those that have
-// expired, been evicted, or been removed by clients since.
+// expired, been evicted as before, or been removed by clients since.
 func unexplainedLoss(before topology.Vitals, after topology.Facts, hasAOF bool) int64 {
+	if wasEvicting := before.Memory.Evicted > 0 && before.Memory.Max <= after.Memory.Max; after.Memory.Evicted > 0 && !wasEvicting {
+		return after.Memory.Evicted // its configuration file has a lower maxmemory
+	}
 	if !hasAOF && after.Disk.LoadedKeys >= 0 {
 		return max(before.Keys.Total()-after.Disk.LoadedKeys-after.Disk.ExpiredAtLoad, 0)
 	}

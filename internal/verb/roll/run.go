@@ -48,8 +48,12 @@ func (r *run) all(ctx context.Context) error {
 		default:
 			err = r.changeRoles(ctx, snap, n, step)
 		}
+		before := snap
 		if err == nil {
 			snap, err = r.awaitHealthy(ctx)
+		}
+		if err == nil {
+			err = requireNoOtherRestart(before, snap, *step)
 		}
 		if err != nil {
 			return err
