@@ -47,9 +47,9 @@ func once(ctx context.Context, c *discover.Cluster, o Options) (Report, error) {
 			return Report{}, err
 		}
 		if len(findings.With(health.OpenSlot, health.RunningMigration)) > 0 && !o.OpenSlotsFail {
-			announced, holder := c.Moving(ctx, snap.LivePrimaries())
+			announced, other := c.Moving(ctx, snap.LivePrimaries())
 			moving = moving.Union(announced)
-			findings = excuse(findings, moving, holder)
+			findings = excuse(findings, moving, other)
 		}
 		if look > 0 || o.OpenSlotsFail || len(findings.With(health.OpenSlot)) < findings.Count(health.Error) || findings.Status() != health.Error {
 			return Judge(snap, findings, o)
@@ -58,7 +58,7 @@ func once(ctx context.Context, c *discover.Cluster, o Options) (Report, error) {
 }
 
 // excuse replaces the findings that are only a live run at work.
-func excuse(findings health.Findings, moving slot.Set, by discover.Holder) health.Findings {
+func excuse(findings health.Findings, moving slot.Set, by discover.OtherRun) health.Findings {
 	if moving.Empty() {
 		return findings
 	}

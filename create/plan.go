@@ -82,7 +82,7 @@ func (f Formation) Warnings() (warnings []string) {
 		}
 	}
 	if len(crowded) > 0 {
-		warnings = append(warnings, "there are too few hosts to keep these replicas off their primaries' hosts: "+text.List(crowded))
+		warnings = append(warnings, "there are too few hosts, so these replicas share a host with their primary: "+text.List(crowded))
 	}
 	return warnings
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/ctl/ctl/internal/model/health"
 )
 
-// withoutRepeats replaces advice to run the very fix that has just failed to mend the finding.
+// withoutRepeats replaces advice to run the very fix that has just failed to resolve the finding.
 func withoutRepeats(findings health.Findings, given advice.Flags) health.Findings {
 	findings = slices.Clone(findings)
 	for i, f := range findings {
@@ -18,11 +18,11 @@ func withoutRepeats(findings health.Findings, given advice.Flags) health.Finding
 		}
 		switch {
 		case !slices.Contains(c.Args, "--placement"):
-			findings[i].Advice = advice.Say("%s", cmp.Or(f.Advice.Text, "mend the other errors, and read the logs of those nodes")+"; fix can do nothing more as things are")
+			findings[i].Advice = advice.Say("%s", cmp.Or(f.Advice.Text, "resolve the other errors, and read the logs of those nodes")+"; fix can do nothing more until then")
 		case findings.Status() == health.Error:
-			findings[i].Advice = advice.Say("mend the errors first: fix changes no role while there are any")
+			findings[i].Advice = advice.Say("resolve the errors first, because fix does not move or promote replicas while there are any")
 		default:
-			findings[i].Advice = advice.Say("no safe failover or replica move removes this risk; that takes a spare replica, another host or zone, or the end of an upgrade")
+			findings[i].Advice = advice.Say("no safe failover or replica move removes this risk; add a spare replica or another host or zone, or finish the upgrade if one is under way")
 		}
 	}
 	return findings

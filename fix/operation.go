@@ -130,7 +130,7 @@ func (o Options) propose(ctx context.Context, s *operation.Session, earlier Roun
 	}
 	for _, n := range snap.LivePrimaries() {
 		if !n.Allowed(topology.CheckKeys) {
-			return nil, failure.Refused.Errorf("%s does not let this user look for %s", n, topology.CheckKeys).Next("allow the user those commands")
+			return nil, failure.Refused.Errorf("%s does not let this user check for %s", n, topology.CheckKeys).Next("allow the user those commands")
 		}
 	}
 	r, err := s.Mover().PrepareRepair(ctx, snap, p.Repair, o.RollBack)

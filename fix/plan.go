@@ -59,15 +59,15 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier 
 		}
 	}
 	for _, n := range snap.Where(func(n *topology.Node) bool { return isDead(snap, n) }) {
-		heir := bestReplica(snap, n)
+		successor := bestReplica(snap, n)
 		switch {
-		case (heir == nil || !heir.HasTrustedCopy()) && slices.ContainsFunc(snap.ReplicasOf(n.ID), snap.SeenByPeers): // that one may have the data
-		case heir != nil && heir.HasTrustedCopy() && o.ForceFailover, heir != nil && !heir.HasTrustedCopy() && o.AcceptDataLoss:
-			r.Before = append(r.Before, plan.Step{Action: plan.Takeover, Node: heir.ID, Peer: n.ID, LosesData: !heir.HasTrustedCopy()})
-			if !heir.HasTrustedCopy() {
+		case (successor == nil || !successor.HasTrustedCopy()) && slices.ContainsFunc(snap.ReplicasOf(n.ID), snap.SeenByPeers): // that one may have the data
+		case successor != nil && successor.HasTrustedCopy() && o.ForceFailover, successor != nil && !successor.HasTrustedCopy() && o.AcceptDataLoss:
+			r.Before = append(r.Before, plan.Step{Action: plan.Takeover, Node: successor.ID, Peer: n.ID, LosesData: !successor.HasTrustedCopy()})
+			if !successor.HasTrustedCopy() {
 				r.GivenUp = append(r.GivenUp, n.ID)
 			}
-		case heir == nil && o.AcceptDataLoss && !slices.ContainsFunc(snap.AllReplicasOf(n.ID), func(r *topology.Node) bool { return !isDead(snap, r) }):
+		case successor == nil && o.AcceptDataLoss && !slices.ContainsFunc(snap.AllReplicasOf(n.ID), func(r *topology.Node) bool { return !isDead(snap, r) }):
 			r.Repair.Abandoned = append(r.Repair.Abandoned, n.ID)
 			if !n.Slots.Empty() || snap.IsMoveTarget(n.ID) || (n.IsReplica() && snap.Node(n.Primary) == nil) {
 				r.GivenUp = append(append(r.GivenUp, n.ID), topology.IDs(snap.AllReplicasOf(n.ID))...)

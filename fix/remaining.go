@@ -40,7 +40,7 @@ func (p *proposal) remaining(changed bool) error {
 	b := blocked[0]
 	switch n := p.Snapshot.Node(b.Node); {
 	case n.Live() || !isSilent(n):
-		return kind.Errorf("%s cannot be repaired until %s is back in step with the cluster", b.Slots.Phrase(), n).Advise(errs[0].Advice)
+		return kind.Errorf("%s cannot be repaired until %s answers normally and agrees with the other nodes", b.Slots.Phrase(), n).Advise(errs[0].Advice)
 	case slices.ContainsFunc(p.Snapshot.ReplicasOf(n.ID), p.Snapshot.SeenByPeers):
 		return kind.Errorf("%s is down, and ctl cannot reach a replica of it that the cluster sees as healthy", n).Advise(health.ReachAdvice)
 	case bestReplica(p.Snapshot, n) != nil && !bestReplica(p.Snapshot, n).HasTrustedCopy():
@@ -51,7 +51,7 @@ func (p *proposal) remaining(changed bool) error {
 		return kind.Errorf("%s is down, and no replica has been elected for %s", n, b.Slots.Phrase()).
 			Next("start it again, or promote its replica").Run("fix", "--force-failover")
 	default:
-		return kind.Errorf("%s is down with no live replica, and with it the keys of %s", n, b.Slots.Phrase()).
+		return kind.Errorf("%s is down with no live replica, so the keys of %s are unavailable", n, b.Slots.Phrase()).
 			Next("start it again, or give those keys up for good").Run("fix", "--accept-data-loss")
 	}
 }

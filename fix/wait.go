@@ -29,7 +29,7 @@ func (o Options) awaitVerdicts(ctx context.Context, s *operation.Session) error 
 		if len(undecided) == 0 {
 			return nil
 		}
-		err := fmt.Errorf("the cluster has not yet given up on %s", text.List(undecided))
+		err := fmt.Errorf("the cluster has not yet marked %s as failing", text.List(undecided))
 		s.Events.Waiting(err)
 		return err
 	}) // a node that it still counts as alive is left alone
@@ -53,7 +53,7 @@ func settle(ctx context.Context, s *operation.Session) error {
 	return context.Cause(ctx)
 }
 
-// diagnose waits out what mends itself: a node that has just started serves within seconds.
+// diagnose waits out what passes by itself: a node that has just started serves within seconds.
 func (o Options) diagnose(ctx context.Context, s *operation.Session) (*topology.Snapshot, health.Findings, error) {
 	if err := o.awaitVerdicts(ctx, s); err != nil {
 		return nil, nil, err

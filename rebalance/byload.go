@@ -39,9 +39,9 @@ func (o Options) byLoad(layout plan.Layout, in []participant, pinned slot.Set) (
 		b.bins = append(b.bins, &bin{id: p.ID, slots: layout[p.ID], weight: p.weight, load: b.Of(layout[p.ID])})
 	}
 	mustDrain := slices.ContainsFunc(b.bins, func(x *bin) bool { return x.weight == 0 && !x.slots.Empty() })
-	dominant, rehomed := b.setTargets()
+	dominant, movedDominant := b.setTargets()
 	before := b.imbalance()
-	if !mustDrain && !rehomed && before <= b.tolerance {
+	if !mustDrain && !movedDominant && before <= b.tolerance {
 		return dominant, len(dominant) > 0
 	}
 	donors := slices.DeleteFunc(slices.Clone(b.bins), func(x *bin) bool { return x.surplus() <= 0 })
@@ -54,7 +54,7 @@ func (o Options) byLoad(layout plan.Layout, in []participant, pinned slot.Set) (
 	b.trade()
 	// A gain that noise could fake is not worth a move, and would have the next run undo this one.
 	after := b.imbalance()
-	if !mustDrain && !rehomed && after > b.tolerance && before-after <= max(b.tolerance, before/10) {
+	if !mustDrain && !movedDominant && after > b.tolerance && before-after <= max(b.tolerance, before/10) {
 		return dominant, true
 	}
 	for _, x := range b.bins {
@@ -66,7 +66,7 @@ func (o Options) byLoad(layout plan.Layout, in []participant, pinned slot.Set) (
 
 // setTargets shares the load out by weight. A slot that is more than any share gets a node to
 // itself, and the other nodes share what is left.
-func (b *balancer) setTargets() (dominant []slot.Slot, rehomed bool) {
+func (b *balancer) setTargets() (dominant []slot.Slot, movedDominant bool) {
 	open := slices.DeleteFunc(slices.Clone(b.bins), func(x *bin) bool { return x.weight == 0 })
 	total, heaviest := b.Of(slot.All()), b.HeaviestFirst(slot.All())
 	for {
@@ -77,19 +77,19 @@ func (b *balancer) setTargets() (dominant []slot.Slot, rehomed bool) {
 		for _, x := range open {
 			x.target = total * x.weight / weights
 		}
-		home := slices.MaxFunc(open, func(x, y *bin) int { return cmp.Or(cmp.Compare(x.weight, y.weight), cmp.Compare(y.load, x.load)) })
-		if len(open) == 1 || len(heaviest) == 0 || b.Cost[heaviest[0]] <= home.target*(1+b.tolerance) {
-			return dominant, rehomed
+		receiver := slices.MaxFunc(open, func(x, y *bin) int { return cmp.Or(cmp.Compare(x.weight, y.weight), cmp.Compare(y.load, x.load)) })
+		if len(open) == 1 || len(heaviest) == 0 || b.Cost[heaviest[0]] <= receiver.target*(1+b.tolerance) {
+			return dominant, movedDominant
 		}
 		s := heaviest[0]
 		if owner := b.bins[slices.IndexFunc(b.bins, func(x *bin) bool { return x.slots.Has(s) })]; slices.Contains(open, owner) {
-			home = owner
+			receiver = owner
 		} else if !b.fixed.Has(s) {
-			b.move(owner, home, slot.Of(s))
-			rehomed = true
+			b.move(owner, receiver, slot.Of(s))
+			movedDominant = true
 		}
-		home.target, total, heaviest = b.Cost[s], total-b.Cost[s], heaviest[1:]
-		open = slices.DeleteFunc(open, func(x *bin) bool { return x == home })
+		receiver.target, total, heaviest = b.Cost[s], total-b.Cost[s], heaviest[1:]
+		open = slices.DeleteFunc(open, func(x *bin) bool { return x == receiver })
 		dominant, b.fixed = append(dominant, s), b.fixed.Union(slot.Of(s))
 	}
 }

@@ -38,7 +38,7 @@ func (o *Operation) Next(ctx context.Context, s *operation.Session, done []opera
 		return nil, nil
 	}
 	if s.Listing != nil && (o.Metric != plan.BySlots || o.WeightByMaxmemory) {
-		return nil, failure.Usage.Errorf("a listing has no keys, memory or traffic to go by").Next("give an address instead of --topology")
+		return nil, failure.Usage.Errorf("a saved CLUSTER NODES listing has no figures for keys, memory or traffic").Next("give an address instead of --topology")
 	}
 	o.Stored = s.Weights
 	meter := usage.Meter{Cluster: s.Cluster, MaxStall: s.Moves.MaxStall, Period: o.Period, Waiting: s.Events.Waiting}

@@ -65,7 +65,7 @@ func TestAnyWeightsGiveExactSharesWithTheFewestMoves(t *testing.T) {
 		slots, surplus, raised := 0, 0, 0.0
 		for _, w := range weights {
 			if w > 0 && w/total*slot.Count < 2 {
-				raised++ // such a node may get a slot that others pay for
+				raised++ // such a node may get a slot at the others' expense
 			}
 		}
 		for _, n := range outcome.Nodes {

@@ -38,7 +38,7 @@ func (r *run) moveBack(ctx context.Context, snap *topology.Snapshot, result *Res
 	if err != nil {
 		cause = fmt.Errorf("%w; moving them back failed: %w", cause, err)
 	}
-	return failure.Incomplete.Errorf("%w", cause).Next("mend that replica, or remove it with ctl del-node")
+	return failure.Incomplete.Errorf("%w", cause).Next("get that replica back in sync, or remove it with ctl del-node")
 }
 
 // layoutBeforeLostReplicas also returns the slots with keys that a lost replica may lack.

@@ -114,8 +114,8 @@ func (r *run) warnOfDeadImporters(snap *topology.Snapshot, finish []plan.Move) {
 		old := r.goal.PrimaryAtStart(snap.Node(move.To))
 		if now := snap.Node(old.ID); old.Server.Flavor == topology.Valkey && now != nil && !now.Live() && !slices.Contains(r.warned, old.ID) {
 			r.warned = append(r.warned, old.ID)
-			r.shared.Events.Notice(event.ImporterDied.Noticef("%s died while importing. Before it starts again, delete the [SLOT-<-ID] entries from its nodes.conf, "+
-				"or Valkey may take its shard back with old data", old))
+			r.shared.Events.Notice(event.ImporterDied.Noticef("%s died while importing slots. Before you start it again, delete the [SLOT-<-ID] entries from its nodes.conf, "+
+				"or it may become the primary of its shard again, with old data", old))
 		}
 	}
 }

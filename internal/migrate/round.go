@@ -46,7 +46,7 @@ func (r *run) repairSlots(ctx context.Context, snap *topology.Snapshot, slots sl
 	repairs := plan.Repair(snap, slots, r.repairOptions(snap))
 	if len(repairs.Blocked) > 0 {
 		b := repairs.Blocked[0]
-		return false, schedule.Passingf("%s must wait for %s, or for a replica to replace it", b.Slots.Phrase(), snap.Name(b.Node))
+		return false, schedule.Passingf("%s cannot be repaired until %s answers or a replica replaces it", b.Slots.Phrase(), snap.Name(b.Node))
 	}
 	if !repairs.Slots().Empty() {
 		return false, r.repairNext(ctx, snap, repairs)
@@ -99,7 +99,7 @@ func (r *run) letGossipExplain(snap *topology.Snapshot, repairs plan.Repairs) er
 		r.disputed, r.disputedSince = disputed, time.Now()
 	}
 	if !disputed.Empty() && time.Since(r.disputedSince) < lasting {
-		return schedule.Passingf("nodes differ about %s", disputed.Phrase())
+		return schedule.Passingf("the nodes do not yet agree about %s", disputed.Phrase())
 	}
 	return nil
 }

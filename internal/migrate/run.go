@@ -122,7 +122,7 @@ func (r *run) repeatRounds(ctx context.Context, snap *topology.Snapshot, round f
 		case r.shared.Cluster.IsClosed():
 			return errors.New("the connections were closed")
 		case fruitless > r.shared.Patience && err == nil:
-			return fmt.Errorf("no progress for %s: the changes do not hold", r.shared.Patience)
+			return fmt.Errorf("no progress for %s: the cluster keeps undoing the changes", r.shared.Patience)
 		case fruitless > r.shared.Patience:
 			return fmt.Errorf("no progress for %s: %w", r.shared.Patience, err)
 		case err != nil:

@@ -33,7 +33,7 @@ type Change struct {
 	// others depend on. They are planned again, and need no second answer if they come out the same.
 	Actions []Action
 	Risks   []advice.Risk
-	// Diagnosis is the faults that the change is meant to mend. It may be nil.
+	// Diagnosis is the faults that the change is meant to repair. It may be nil.
 	Diagnosis *Diagnosis
 }
 

@@ -54,7 +54,7 @@ type runner struct {
 func (r *runner) step(ctx context.Context) (more bool, err error) {
 	const mostActions = 20_000
 	if len(r.report.Actions) == mostActions {
-		return false, errors.New("the changes do not come to an end")
+		return false, errors.New("ctl keeps finding more to change, so it stopped")
 	}
 	change, err := r.op.Next(ctx, r.session, r.report.Actions)
 	if err != nil || change == nil {

@@ -87,7 +87,7 @@ func StepsStopped(err error) error {
 	}
 	if _, blind := errors.AsType[*admin.Disagreement](err); blind {
 		return stopped.Next("check that each node can reach the others' cluster bus ports (client port + 10000 unless set) and, with TLS, " +
-			"that their certificates also allow client use; then run the same command again")
+			"that their certificates also allow client authentication; then run the same command again")
 	}
 	return stopped.Next("the logs of those nodes may say why; then run the same command again, which continues where it stopped")
 }

@@ -39,7 +39,7 @@ func (s *sink) compareWithExisting(ctx context.Context, conn *node.Conn, n *topo
 		case !s.expireTogether(it, existing[i]):
 			it.fate, it.refusal = conflicts, "the cluster has another value or expiry under that name"
 		case existing[i].Same(it.value):
-			it.fate, it.holder = present, n
+			it.fate, it.primary = present, n
 		default:
 			unsure, theirs = append(unsure, it), append(theirs, existing[i])
 		}
@@ -79,7 +79,7 @@ func (s *sink) compareByTrial(ctx context.Context, conn *node.Conn, n *topology.
 			same, err = sameDigest(context.WithoutCancel(ctx), conn, trials[i], items[i].key)
 		}
 		if same {
-			items[i].fate, items[i].holder = present, n
+			items[i].fate, items[i].primary = present, n
 		} else if err == nil {
 			items[i].fate, items[i].refusal = conflicts, "the cluster has another value under that name"
 		}

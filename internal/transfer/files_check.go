@@ -46,7 +46,7 @@ func (f *Files) examine(ctx context.Context, j *Job) (contents, error) {
 		globalData = append(globalData, s.header.ModuleAux...)
 	}
 	if slices.Sort(globalData); len(globalData) > 0 {
-		j.Risks = append(j.Risks, fmt.Sprintf("what modules keep outside keys, such as search indexes, is not restored (%s)", text.List(slices.Compact(globalData))))
+		j.Risks = append(j.Risks, fmt.Sprintf("module data that is not stored in keys, such as search indexes, is not restored (%s)", text.List(slices.Compact(globalData))))
 	}
 	if err := f.checkBigValues(j); err != nil {
 		return held, err
@@ -93,7 +93,7 @@ func (s *survey) requireReadable(snap *topology.Snapshot) error {
 		for _, n := range snap.LiveShardOf(primary) {
 			if !guard.CanRead(writer, n) {
 				return failure.Refused.Errorf("%s (%s) cannot read %s, which has RDB version %d (%s)", n, n.Server, text.Escape(s.file.Path), s.header.Version, text.Escape(s.header.Server.String())).
-					Next("restore into the server that wrote the file, or a newer one")
+					Next("restore into a cluster that runs the server version that wrote the file, or a newer one")
 			}
 		}
 	}

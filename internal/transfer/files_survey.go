@@ -54,9 +54,9 @@ func surveyOf(ctx context.Context, file folder.File, clock topology.UnixMilli) (
 		return s, err
 	case errors.Is(err, rdb.ErrUnknown):
 		return nil, failure.Refused.Errorf("%w", err).
-			Next("if the file is whole, load it into a standalone server of its version, and use ctl import --from that server")
+			Next("if the file is not damaged, load it into a standalone server of its version, and use ctl import --from that server")
 	}
-	return nil, failure.Usage.Errorf("%w", err).Next("get a whole copy of that file")
+	return nil, failure.Usage.Errorf("%w", err).Next("get an undamaged copy of that file")
 }
 
 // reading is why a file is read.

@@ -16,7 +16,7 @@ type item struct {
 	fate    fate
 	refusal string         // why the cluster does not have it
 	ours    bool           // the cluster's value came from the source, so a newer one may replace it
-	holder  *topology.Node // the primary that has it
+	primary *topology.Node // the primary that has it
 }
 
 type fate int

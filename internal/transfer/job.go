@@ -159,7 +159,7 @@ func (j *Job) requireStorage(ctx context.Context, writers []*topology.Node, n *t
 	for _, replica := range j.Snapshot.ReplicasOf(n.ID) {
 		if j.Options.Move && !replica.InSync() {
 			return failure.Refused.Errorf("replica %s of %s is not in sync, and --move deletes only what the replicas have", replica, n).
-				Next("mend or remove that replica, or leave out --move")
+				Next("get that replica in sync or remove it, or leave out --move")
 		}
 	}
 	for _, member := range j.Snapshot.LiveShardOf(n) {

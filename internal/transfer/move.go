@@ -80,13 +80,13 @@ func (s *sink) storeDurably(ctx context.Context, db topology.DB, items []item, v
 }
 
 func (s *sink) requireReplicated(ctx context.Context, snap *topology.Snapshot, items []item) error {
-	holders := map[*topology.Node]slot.Slot{}
+	primaries := map[*topology.Node]slot.Slot{}
 	for i := range items {
 		if it := &items[i]; it.value.Exists() && it.isStored() {
-			holders[it.holder] = slot.ForKey(it.key.Name)
+			primaries[it.primary] = slot.ForKey(it.key.Name)
 		}
 	}
-	return cmp.Or(wait.All(slices.Collect(maps.Keys(holders)), func(n *topology.Node) error {
+	return cmp.Or(wait.All(slices.Collect(maps.Keys(primaries)), func(n *topology.Node) error {
 		now, err := s.job.cluster.To(n).Vitals(ctx)
 		if err = cmp.Or(err, guard.RequireNoEviction(s.start.Node(n.ID), now.Memory)); err != nil {
 			return err
@@ -95,7 +95,7 @@ func (s *sink) requireReplicated(ctx context.Context, snap *topology.Snapshot, i
 		switch {
 		case !continues(n, now):
 			return fmt.Errorf("%w: %s has restarted or been replaced", destination.ErrShardChanged, n)
-		case len(replicas) < len(first.ReplicasOf(first.OwnerOf(holders[n]).ID)):
+		case len(replicas) < len(first.ReplicasOf(first.OwnerOf(primaries[n]).ID)):
 			return fmt.Errorf("%w: %s has lost a replica, and --move deletes only what the replicas have", destination.ErrShardChanged, n)
 		}
 		for _, replica := range replicas {

@@ -41,7 +41,7 @@ func (j *Job) Run(ctx context.Context, events event.Observer) (Result, error) {
 		if j.Options.Move && errors.Is(err, errKeysLost) {
 			next = advice.Say("the source no longer has the keys that were moved, so restore the lost ones from a backup")
 		} else if next.Text == "" {
-			next = advice.Say("mend that and run it again; keys that are there already are skipped")
+			next = advice.Say("correct that and run it again; keys that are there already are skipped")
 		}
 		return result, failure.Incomplete.Errorf("the copy stopped: %w", err).Advise(next)
 	case len(result.Left) == 0:
@@ -49,9 +49,9 @@ func (j *Job) Run(ctx context.Context, events event.Observer) (Result, error) {
 	}
 	left := failure.Incomplete.Errorf("not everything was copied: %s", result.Left[0])
 	if result.conflicts {
-		return result, left.Next("the source still has all that was left; --replace overwrites what the cluster has under the same name")
+		return result, left.Next("the source still has the keys that were not copied; add --replace to overwrite the cluster's keys of the same names")
 	}
-	return result, left.Next("the source still has all that was left; mend the cause and run it again")
+	return result, left.Next("the source still has everything that was not copied; correct the cause and run it again")
 }
 
 // runPasses sends everything again after a failover, which may have dropped acknowledged writes.

@@ -86,7 +86,7 @@ func (s *Servers) findNodes(ctx context.Context, target *topology.Snapshot) (err
 		return requireWholeSource(n.Vitals)
 	}
 	if s.start, err = servingSnapshot(ctx, s.Cluster); err != nil {
-		return failure.KindOf(err).Errorf("in the source, %w", err).Next("run ctl check on the source, and mend what it finds")
+		return failure.KindOf(err).Errorf("in the source, %w", err).Next("run ctl check on the source, and resolve what it finds")
 	}
 	if slices.ContainsFunc(s.start.Nodes, func(n *topology.Node) bool { return target.Node(n.ID) != nil }) {
 		return failure.Refused.Errorf("the source is a member of the same cluster").Next("give another cluster, or a standalone server")

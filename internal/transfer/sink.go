@@ -139,7 +139,7 @@ func (s *sink) restore(ctx context.Context, conn *node.Conn, n *topology.Node, i
 	for i, outcome := range outcomes {
 		switch {
 		case outcome == nil:
-			items[i].fate, items[i].holder = stored, n
+			items[i].fate, items[i].primary = stored, n
 		case node.IsBusyKey(outcome):
 			busy = append(busy, items[i])
 		case node.IsPassing(outcome) || node.IsOutOfMemory(outcome) || node.IsDenied(outcome):

@@ -256,7 +256,7 @@ func TestAdviceMendsItsFinding(t *testing.T) {
 		zones := []string{"--zone", "127.0.0.1=a,127.0.0.2=a,127.0.0.3=c,127.0.0.4=b,127.0.0.5=b,127.0.0.6=b"}
 		dead := x.ReplicaOf(x.c)
 		dead.Kill()
-		o := ctl(t, x.fix(append(zones, "--placement")...)...).exits(1, "mend the errors first")
+		o := ctl(t, x.fix(append(zones, "--placement")...)...).exits(1, "resolve the errors first")
 		equal(t, "fix advises itself", strings.Contains(o.stdout+o.stderr, "--placement"), false)
 		dead.Start()
 		x.Settle()

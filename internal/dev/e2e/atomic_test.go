@@ -153,14 +153,14 @@ func testClassicReturn(t *testing.T) {
 		return once(3, request.moves, func() { x.FailOver(x.ReplicaOf(to)) }).run(t, x.reshard(to, slots, "--engine", "classic", "--pipeline", "10")...)
 	}
 	// Slots that the shard has never migrated atomically are safe.
-	heir := x.ReplicaOf(x.a)
+	successor := x.ReplicaOf(x.a)
 	failOverMidway(x.a, "205").exits(0)
 	x.Settle()
 	x.RequireIntact(unrelated...)
 
-	ctl(t, x.reshard(heir, "5")...).exits(0, "Engine: atomic")
+	ctl(t, x.reshard(successor, "5")...).exits(0, "Engine: atomic")
 	ctl(t, x.reshard(x.b, "5")...).exits(0, "Engine: atomic")
-	o := failOverMidway(heir, "5")
+	o := failOverMidway(successor, "5")
 	if x.Settle(); len(x.Readable(returning[0])) == returning[0].Count {
 		o.exits(0)
 	} else {

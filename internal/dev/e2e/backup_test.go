@@ -97,21 +97,21 @@ func TestBackupReplacesAnEarlierOne(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{Replicas: 1})
 	x.Fill(slot.Span(0, 9), 3)
-	dir, heir := t.TempDir(), x.ReplicaOf(x.a)
+	dir, successor := t.TempDir(), x.ReplicaOf(x.a)
 	const foreign = "redis-node-10.0.0.1-6379-mine.rdb"
 	must(t, os.WriteFile(filepath.Join(dir, foreign), []byte("mine"), 0o600))
 	ctl(t, "backup", x.Addr(), dir).exits(0, "manifest.json")
 	former := verifiedBackup(t, dir)[x.a.ID()].File
 	earlier := filesIn(t, dir)
-	x.FailOver(heir)
+	x.FailOver(successor)
 
 	// This shard's snapshot cannot end before the kill.
-	heir.Do("CONFIG", "SET", "rdb-key-save-delay", 150_000)
+	successor.Do("CONFIG", "SET", "rdb-key-save-delay", 150_000)
 	p := newProcess(t, "backup", x.Addr(), dir).start()
-	testbed.Until(t, "the snapshot has begun", func() bool { return heir.Info("rdb_bgsave_in_progress") == "1" })
+	testbed.Until(t, "the snapshot has begun", func() bool { return successor.Info("rdb_bgsave_in_progress") == "1" })
 	p.signal(syscall.SIGKILL)
 	p.wait().exits(-1)
-	heir.Do("CONFIG", "SET", "rdb-key-save-delay", 0)
+	successor.Do("CONFIG", "SET", "rdb-key-save-delay", 0)
 	leftovers, err := filepath.Glob(filepath.Join(dir, ".incomplete-*"))
 	must(t, err)
 	equal(t, "unfinished folders", len(leftovers), 1)
@@ -123,7 +123,7 @@ func TestBackupReplacesAnEarlierOne(t *testing.T) {
 	equal(t, "the former primary's file", files[former], "")
 	equal(t, "a file that no backup named", files[foreign], "mine")
 	equal(t, "files", len(files), 6)
-	equal(t, "keys", verifiedBackup(t, dir)[heir.ID()].Keys, 30)
+	equal(t, "keys", verifiedBackup(t, dir)[successor.ID()].Keys, 30)
 }
 
 func TestBackupKeepsFieldExpiryAndModules(t *testing.T) {

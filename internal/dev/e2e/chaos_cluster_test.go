@@ -118,7 +118,7 @@ func (c *chaos) awaitCopies() {
 // restoreRoles brings back crashed servers, and waits until the shards have a primary and a
 // replica each. It takes each server's partner in its shard from the order of forming.
 // It gives up on a split shard: a replaced target that wakes can still take the slots of a
-// handover that was waiting for it, and then stays a primary beside its heir.
+// handover that was waiting for it, and then stays a primary beside its successor.
 func (c *chaos) restoreRoles() (split bool) {
 	for i, s := range c.Servers {
 		partner := c.Servers[(i+chaosShards)%len(c.Servers)]
@@ -126,7 +126,7 @@ func (c *chaos) restoreRoles() (split bool) {
 			testbed.Until(c.t, "the replica is elected", partner.IsPrimary)
 			c.Rejoin(s, partner)
 		}
-		// An old primary whose last slots went to the target, and not to its heir, stays a primary.
+		// An old primary whose last slots went to the target, and not to its successor, stays a primary.
 		testbed.Until(c.t, "the shard has one primary", func() bool {
 			if !s.IsPrimary() || !partner.IsPrimary() {
 				return true

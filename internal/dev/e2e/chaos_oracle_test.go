@@ -14,7 +14,7 @@ import (
 // killed, a rerun finishes the move, and every acknowledged write stands.
 func (r *chaosRun) judgeStrictly(first outcome, writer *testbed.Writer) {
 	// A target can die between a batch and the reading of its offset, and ctl then cannot tell.
-	unproven := r.onTarget && !r.victim.Running() && first.code == 1 && strings.Contains(first.stderr, "cannot be shown to have")
+	unproven := r.onTarget && !r.victim.Running() && first.code == 1 && strings.Contains(first.stderr, "cannot confirm that its shard has")
 	if r.killAt == 0 && !unproven {
 		first.exits(0)
 	}

@@ -19,9 +19,9 @@ func TestOneRunAtATime(t *testing.T) {
 	data := x.Fill(slotsOfA.Head(100), 20)
 	first := newProcess(t, x.reshard(x.b, "0-99", "--limit-keys", "20", "--engine", "classic")...).start()
 	testbed.Until(t, "the first run moves keys", func() bool { return x.b.Do("DBSIZE") != "0" })
-	holder := fmt.Sprintf("pid %d", first.Process.Pid)
-	ctl(t, x.reshard(x.c, "150")...).exits(4, "ctl reshard by", holder)
-	ctl(t, x.fix()...).exits(4, holder)
+	pid := fmt.Sprintf("pid %d", first.Process.Pid)
+	ctl(t, x.reshard(x.c, "150")...).exits(4, "ctl reshard by", pid)
+	ctl(t, x.fix()...).exits(4, pid)
 	first.signal(syscall.SIGKILL)
 	first.wait()
 

@@ -65,15 +65,15 @@ func TestFixForceFailover(t *testing.T) {
 	x := newTrio(t, withReplicas())
 	data := x.Fill(slot.Of(1, 201), 10)
 	// With two of three primaries gone there is no majority to elect anyone.
-	heirs := []*testbed.Server{x.ReplicaOf(x.a), x.ReplicaOf(x.b)}
-	x.Quiesce(x.a, heirs[0])
-	x.Quiesce(x.b, heirs[1])
+	successors := []*testbed.Server{x.ReplicaOf(x.a), x.ReplicaOf(x.b)}
+	x.Quiesce(x.a, successors[0])
+	x.Quiesce(x.b, successors[1])
 	x.a.Kill()
 	x.b.Kill()
-	ctl(t, "del-node", x.Addr(), heirs[0].ID(), "--yes").exits(4, "only copy")
+	ctl(t, "del-node", x.Addr(), successors[0].ID(), "--yes").exits(4, "only copy")
 	ctl(t, x.fix("--accept-data-loss")...).exits(4, "--force-failover")
 	ctl(t, x.fix("--force-failover")...).exits(0, "start it again")
-	equal(t, "the heirs' slots", heirs[0].Slots().Union(heirs[1].Slots()).String(), "0-399")
+	equal(t, "the successors' slots", successors[0].Slots().Union(successors[1].Slots()).String(), "0-399")
 	x.RequireIntact(data...)
 }
 

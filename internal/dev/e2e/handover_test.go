@@ -41,20 +41,20 @@ func TestAFormerPrimaryCannotReclaimSlotsThatHaveMoved(t *testing.T) {
 	x := newTrio(t, withReplicas())
 	moved := slotsOfA.Head(60)
 	data := x.Fill(moved, 1)
-	heir := x.crash(x.a)
-	testbed.Until(t, "the replica is elected", heir.IsPrimary)
+	successor := x.crash(x.a)
+	testbed.Until(t, "the replica is elected", successor.IsPrimary)
 	// With no replica to wait for, the handover races the target's broadcasts.
 	replica := x.ReplicaOf(x.b)
 	ctl(t, "del-node", x.c.Addr(), replica.ID(), "--yes").exits(0)
 	replica.Kill()
 	ctl(t, x.reshard(x.b, moved.String(), "--engine", "classic")...).exits(0)
 
-	before := len(heir.Log())
-	x.Rejoin(x.a, heir)
+	before := len(successor.Log())
+	x.Rejoin(x.a, successor)
 	x.Settle()
-	// A slot that the heir gave back to the failed node would have taken it down.
-	if log := heir.Log()[before:]; strings.Contains(log, "Cluster state changed: fail") {
-		t.Errorf("the heir accepted the old primary's claim:\n%s", log)
+	// A slot that the successor gave back to the failed node would have taken it down.
+	if log := successor.Log()[before:]; strings.Contains(log, "Cluster state changed: fail") {
+		t.Errorf("the successor accepted the old primary's claim:\n%s", log)
 	}
 	x.RequireIntact(data...)
 }
@@ -73,20 +73,20 @@ func testTargetDiesAt(t *testing.T, step func(request) bool) {
 	data := x.Fill(slotsOfA.Head(3), 20)
 	x.a.Do("CLUSTER", "BUMPEPOCH") // the source's claim outranks the target's
 	x.Settle()
-	heir := x.ReplicaOf(x.b)
+	successor := x.ReplicaOf(x.b)
 	var background sync.WaitGroup
 	once(1, step, func() {
-		heir.Freeze()
+		successor.Freeze()
 		background.Go(func() {
 			time.Sleep(200 * time.Millisecond)
 			x.b.Freeze()
-			heir.Thaw()
-			testbed.Until(t, "the replica is elected", heir.IsPrimary)
+			successor.Thaw()
+			testbed.Until(t, "the replica is elected", successor.IsPrimary)
 			x.b.Kill()
 		})
 	}).run(t, x.reshard(x.b, "0-2", "--engine", "classic")...).exits(0)
 	background.Wait()
-	equal(t, "the owner", x.OwnerOf(0), heir)
+	equal(t, "the owner", x.OwnerOf(0), successor)
 	x.RequireIntact(data...)
 }
 
@@ -97,10 +97,10 @@ func TestEachHandoverIsBroadcast(t *testing.T) {
 	shape.NodeTimeout = time.Minute // so that gossip is slow
 	x := newTrio(t, shape)
 	data := x.Fill(slotsOfA.Head(8), 5)
-	heir := x.ReplicaOf(x.a)
+	successor := x.ReplicaOf(x.a)
 	for s := range slotsOfA.Head(8).Each() {
 		once(1, x.tellsTheSource, func() {
-			for start := time.Now(); !strings.Contains(heir.Do("CLUSTER", "NODES"), fmt.Sprintf("connected %d-199", s+1)); {
+			for start := time.Now(); !strings.Contains(successor.Do("CLUSTER", "NODES"), fmt.Sprintf("connected %d-199", s+1)); {
 				if time.Sleep(10 * time.Millisecond); time.Since(start) > time.Second {
 					t.Fatalf("the source's replica has not heard of slot %d", s)
 				}

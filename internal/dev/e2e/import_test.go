@@ -24,13 +24,13 @@ func TestImportDeletesOnlyWhatTheReplicasHave(t *testing.T) {
 	parallel(t, "the replica stays out", func(t *testing.T) {
 		x := newTrio(t, withReplicas())
 		source, d := standalone(t, testbed.Config{}, 2000)
-		heir := x.ReplicaOf(x.b)
-		o := once(700, restores, func() { dropOut(t, heir) }).run(t, x.importFrom(source, "--move")...)
-		x.replace(x.b, heir)
-		testbed.Until(t, "the heir serves", func() bool { return heir.Info("cluster_state") == "ok" })
+		successor := x.ReplicaOf(x.b)
+		o := once(700, restores, func() { dropOut(t, successor) }).run(t, x.importFrom(source, "--move")...)
+		x.replace(x.b, successor)
+		testbed.Until(t, "the successor serves", func() bool { return successor.Info("cluster_state") == "ok" })
 		lost := 0
 		for i := range d.Count {
-			if source.Do("GET", d.Key(i)) != d.Value(i) && heir.Do("GET", d.Key(i)) != d.Value(i) {
+			if source.Do("GET", d.Key(i)) != d.Value(i) && successor.Do("GET", d.Key(i)) != d.Value(i) {
 				lost++
 			}
 		}

@@ -91,15 +91,15 @@ func TestTargetThatHangsAndIsReplacedLosesNothingInSilence(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		x := newTrio(t, withReplicas())
 		data := x.Fill(slotsOfA.Head(40), 20)
-		heir := x.ReplicaOf(x.b)
+		successor := x.ReplicaOf(x.b)
 		var background sync.WaitGroup
 		o := once(1, x.midway(), func() {
-			mend := dropOut(t, heir)
+			mend := dropOut(t, successor)
 			background.Go(func() {
 				time.Sleep(time.Second)
 				x.b.Freeze()
 				defer x.b.Thaw()
-				testbed.Until(t, "the replica is elected", heir.IsPrimary)
+				testbed.Until(t, "the replica is elected", successor.IsPrimary)
 				mend()
 			})
 		}).run(t, x.reshard(x.b, "0-39", "--engine", engine, "--limit-keys", "200", "--json")...)
@@ -118,10 +118,10 @@ func TestTargetThatDiesAheadOfItsReplicaLosesNothingInSilence(t *testing.T) {
 			data = append(data, x.Load(testbed.Strings{Prefix: testbed.Tag(s), Count: 60, Size: 40_000}))
 		}
 		x.awaitReplication()
-		heir, frozen := x.ReplicaOf(x.b), false
+		successor, frozen := x.ReplicaOf(x.b), false
 		afterTheFirstKeys := func(r request) bool {
 			if !frozen && r.moves() {
-				heir.Freeze()
+				successor.Freeze()
 				frozen = true
 				return false
 			}
@@ -129,13 +129,13 @@ func TestTargetThatDiesAheadOfItsReplicaLosesNothingInSilence(t *testing.T) {
 			return frozen && r.starts && (engine == "classic" || pollsJob(r))
 		}
 		o := once(1, afterTheFirstKeys, func() {
-			defer heir.Thaw()
+			defer successor.Thaw()
 			if engine == "atomic" {
 				testbed.Until(t, "the servers hand the slots over", func() bool { return !x.a.Slots().Has(0) })
 			}
 			x.b.Kill()
 		}).run(t, x.reshard(x.b, "0-9", "--engine", engine, "--json")...)
-		x.replace(x.b, heir)
+		x.replace(x.b, successor)
 		if lost := x.requireAccounted(o, data); engine == "atomic" {
 			equal(t, "the fault lost keys", lost.Empty(), false)
 		}

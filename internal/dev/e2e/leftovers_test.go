@@ -52,9 +52,9 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 		parallel(t, name, func(t *testing.T) {
 			x := newTrio(t, withReplicas())
 			d := x.Fill(slot.Of(1), 5)[0]
-			holder := leaveCopies(x)
-			hasCopies := holder.Do("DBSIZE") != "0"
-			equal(t, "the server has kept the copies", hasCopies, !holder.Build.IsValkey)
+			nonOwner := leaveCopies(x)
+			hasCopies := nonOwner.Do("DBSIZE") != "0"
+			equal(t, "the server has kept the copies", hasCopies, !nonOwner.Build.IsValkey)
 			x.b.Do("DEL", d.Key(0))
 			if hasCopies {
 				ctl(t, append(command(x), "--rescue-dir", filepath.Join(t.TempDir(), "missing"))...).exits(1, "--rescue-dir")
@@ -68,21 +68,21 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 	parallel(t, "keys that then move there are not taken for copies", func(t *testing.T) {
 		x := newTrio(t, withReplicas())
 		data := x.Fill(slot.Of(1), 50)
-		holder := leaveCopies(x)
-		x.Rejoin(x.a, holder)
+		nonOwner := leaveCopies(x)
+		x.Rejoin(x.a, nonOwner)
 		x.Settle()
-		once(3, request.moves, func() { x.FailOver(x.ReplicaOf(x.b)) }).run(t, x.reshard(holder, "1", "--engine", "classic", "--pipeline", "10")...).exits(0)
+		once(3, request.moves, func() { x.FailOver(x.ReplicaOf(x.b)) }).run(t, x.reshard(nonOwner, "1", "--engine", "classic", "--pipeline", "10")...).exits(0)
 		x.Settle()
 		x.RequireIntact(data...)
 	})
-	parallel(t, "keys stranded there later go home", func(t *testing.T) {
+	parallel(t, "keys stranded there later go to their owner", func(t *testing.T) {
 		x := newTrio(t, withReplicas())
 		data := x.Fill(slot.Of(1), 5)
 		ctl(t, x.reshard(x.b, "1")...).exits(0, "Engine: atomic")
-		heir := x.ReplicaOf(x.a)
-		x.FailOver(heir)
+		successor := x.ReplicaOf(x.a)
+		x.FailOver(successor)
 		x.Settle()
-		strand(x.b, heir, 1, 3)
+		strand(x.b, successor, 1, 3)
 		ctl(t, x.fix()...).succeedsButForADeadPrimary()
 		x.RequireIntact(data...)
 	})

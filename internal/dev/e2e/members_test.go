@@ -80,14 +80,14 @@ func TestFailoverAndPlacement(t *testing.T) {
 	hosts := []string{"127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.3", "127.0.0.4", "127.0.0.2"}
 	x := newTrio(t, testbed.Shape{Replicas: 1, Hosts: hosts, Config: testbed.Config{NodeTimeout: 2 * time.Second}})
 	writer := x.Write(testbed.Workload{Slots: slotsOfA, Appends: true})
-	heir := x.ReplicaOf(x.a)
+	successor := x.ReplicaOf(x.a)
 	ctl(t, "check", x.Addr(), "--strict").exits(0)
 	ctl(t, "failover", x.Addr(), "--evacuate", "127.0.0.9", "--yes").exits(2, "127.0.0.2")
 
-	readOnly(t).run(t, "failover", x.Addr(), heir.ID(), "--simulate").exits(0, "promote "+heir.Addr())
-	ctl(t, "failover", x.Addr(), heir.ID(), "--yes").exits(0)
-	equal(t, "the old primary follows", x.ReplicaOf(heir), x.a)
-	readOnly(t).run(t, "failover", x.Addr(), heir.ID(), "--simulate").exits(0, "promote "+x.a.Addr())
+	readOnly(t).run(t, "failover", x.Addr(), successor.ID(), "--simulate").exits(0, "promote "+successor.Addr())
+	ctl(t, "failover", x.Addr(), successor.ID(), "--yes").exits(0)
+	equal(t, "the old primary follows", x.ReplicaOf(successor), x.a)
+	readOnly(t).run(t, "failover", x.Addr(), successor.ID(), "--simulate").exits(0, "promote "+x.a.Addr())
 
 	equal(t, "the host is named", strings.Contains(finding(t, x.Addr(), health.HostRisk).Message, "127.0.0.3"), true)
 	equal(t, "steps to mend it", strings.Count(ctl(t, x.fix("--placement")...).exits(0).stdout, "- promote"), 1)

@@ -40,11 +40,11 @@ func TestMembersGetReplicasAndFailOver(t *testing.T) {
 	}
 	equal(t, "replicas of the empty primary", empty.Number("connected_slaves"), 1)
 
-	heir := x.ReplicaOf(x.a)
+	successor := x.ReplicaOf(x.a)
 	ctl(t, "failover", x.Addr(), x.a.Addr(), "--yes").exits(0)
-	equal(t, "the old primary follows", x.ReplicaOf(heir), x.a)
-	readOnly(t).run(t, "add-node", heir.Addr(), x.Addr(), "--replica", "--yes").exits(0, "now a primary")
-	readOnly(t).run(t, "add-node", heir.Addr(), x.Addr(), "--replica-of", x.a.ID(), "--yes").exits(0, "now a primary")
+	equal(t, "the old primary follows", x.ReplicaOf(successor), x.a)
+	readOnly(t).run(t, "add-node", successor.Addr(), x.Addr(), "--replica", "--yes").exits(0, "now a primary")
+	readOnly(t).run(t, "add-node", successor.Addr(), x.Addr(), "--replica-of", x.a.ID(), "--yes").exits(0, "now a primary")
 
 	readOnly(t).run(t, "del-node", x.Addr(), x.a.ID(), "--simulate").exits(0, "last replica")
 	readOnly(t).run(t, "del-node", x.Addr(), x.b.ID(), "--drain", "--simulate").exits(0, "majority")

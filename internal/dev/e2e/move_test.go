@@ -254,11 +254,11 @@ func TestSavedPlan(t *testing.T) {
 	ctl(t, x.reshard(x.a, "150")...).exits(0)
 
 	killedAt(60, loseReply, request.moves).run(t, "apply", file, "--yes", "--engine", "classic")
-	heir := x.ReplicaOf(x.b)
-	x.FailOver(heir)
+	successor := x.ReplicaOf(x.b)
+	x.FailOver(successor)
 	x.Settle()
 	ctl(t, "apply", file, "--yes").exits(0, "half-moved")
-	equal(t, "the slots of the target's shard", heir.Slots().String(), "0-99,200-399")
+	equal(t, "the slots of the target's shard", successor.Slots().String(), "0-99,200-399")
 	ctl(t, "apply", file).exits(0, "Nothing to move")
 	x.RequireIntact(data...)
 }

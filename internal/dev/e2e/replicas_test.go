@@ -28,11 +28,11 @@ func TestMoveStopsForAReplicaThatStaysOut(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		x := newTrio(t, withReplicas())
 		data, move, underWay := x.slowMove(engine)
-		heir := x.ReplicaOf(x.b)
-		doc := once(1, underWay, func() { dropOut(t, heir) }).run(t, move...).exits(1).json()
+		successor := x.ReplicaOf(x.b)
+		doc := once(1, underWay, func() { dropOut(t, successor) }).run(t, move...).exits(1).json()
 		equal(t, "open", doc.Open.String(), "")
 		x.RequireIntact(data...)
-		x.replace(x.b, heir)
+		x.replace(x.b, successor)
 		equal(t, "the slots that lost keys with the target", x.lost(data).String(), "")
 	})
 }

@@ -199,7 +199,7 @@ func TestRollStopsWhenARestartCostsKeys(t *testing.T) {
 				x.a.Start()
 			}
 		}
-		r.roll(r.command()).exits(1, x.a.Addr()+" restarted out of turn")
+		r.roll(r.command()).exits(1, x.a.Addr()+" restarted unexpectedly")
 	})
 	parallel(t, "a lone primary comes back with a lower maxmemory", func(t *testing.T) {
 		c := testbed.Form(t, testbed.Shape{Config: testbed.Config{Lines: []string{"save 3600 1"}}, Primaries: 1})

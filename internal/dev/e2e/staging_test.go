@@ -172,13 +172,13 @@ func dropOut(t *testing.T, replica *testbed.Server) (mend func()) {
 	return func() { replica.Try("CONFIG", "SET", "masterauth", "") }
 }
 
-// replace kills a primary, whatever its replica has, and waits until every node follows the heir.
-func (x trio) replace(primary, heir *testbed.Server) {
+// replace kills a primary, whatever its replica has, and waits until every node follows the successor.
+func (x trio) replace(primary, successor *testbed.Server) {
 	x.t.Helper()
 	primary.Kill()
-	testbed.Until(x.t, "the replica is elected", heir.IsPrimary)
+	testbed.Until(x.t, "the replica is elected", successor.IsPrimary)
 	for _, s := range x.Running() {
-		testbed.Until(x.t, s.Addr()+" knows the heir", func() bool { return !s.View().Member(heir.View().Self).Slots.Empty() })
+		testbed.Until(x.t, s.Addr()+" knows the successor", func() bool { return !s.View().Member(successor.View().Self).Slots.Empty() })
 	}
 }
 

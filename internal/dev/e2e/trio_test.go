@@ -68,10 +68,10 @@ func stabilise(s slot.Slot, servers ...*testbed.Server) {
 }
 
 // strand leaves some of a slot's keys on a node that does not own it.
-func strand(owner, holder *testbed.Server, s slot.Slot, count int, options ...any) {
-	open(owner, holder, s)
-	send(owner, holder, s, count, options...)
-	stabilise(s, owner, holder)
+func strand(owner, nonOwner *testbed.Server, s slot.Slot, count int, options ...any) {
+	open(owner, nonOwner, s)
+	send(owner, nonOwner, s, count, options...)
+	stabilise(s, owner, nonOwner)
 }
 
 // crash kills a primary whose replica has all its writes.

@@ -185,7 +185,7 @@ func (c *Cluster) Settle() {
 
 // Rejoin restarts a crashed primary, empty, as a replica of the node that has replaced it. Left
 // alone, it would follow whoever took its last slot, or nobody.
-func (c *Cluster) Rejoin(old, heir *Server) {
+func (c *Cluster) Rejoin(old, successor *Server) {
 	c.t.Helper()
 	_ = os.Remove(filepath.Join(old.Dir, "dump.rdb"))
 	if file := filepath.Join(old.Dir, "nodes.conf"); old.Build.IsValkey { // as docs/safety.md says to
@@ -194,7 +194,7 @@ func (c *Cluster) Rejoin(old, heir *Server) {
 	}
 	old.Start()
 	Eventually(c.t, func() error {
-		if err := old.Try("CLUSTER", "REPLICATE", heir.ID()).Err(); err != nil {
+		if err := old.Try("CLUSTER", "REPLICATE", successor.ID()).Err(); err != nil {
 			return fmt.Errorf("%w\n%s%s", err, old.Do("CLUSTER", "NODES"), old.Log())
 		}
 		return nil

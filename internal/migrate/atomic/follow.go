@@ -41,7 +41,7 @@ func (r *runner) follow(ctx context.Context, job topology.Job) error {
 		return nil
 	})
 	if errors.Is(err, errRunning) {
-		err = fmt.Errorf("the atomic migration of %s does not end", job.Slots.Phrase())
+		err = fmt.Errorf("the atomic migration of %s has not finished in the time allowed", job.Slots.Phrase())
 	}
 	if errors.Is(objection, errReplicaOut) {
 		objection = r.jobFailed(job.Slots, objection.Error())
@@ -72,7 +72,7 @@ func (r *runner) look(job topology.Job, rejected int64) (topology.Job, error) {
 	i := slices.IndexFunc(jobs, func(j topology.Job) bool { return j.ID == job.ID })
 	if i < 0 {
 		job.State = topology.JobFailed
-		return job, schedule.Passingf("%s has forgotten the migration of %s", r.controller(), job.Slots.Phrase())
+		return job, schedule.Passingf("%s no longer lists the migration of %s", r.controller(), job.Slots.Phrase())
 	}
 	if job = jobs[i]; job.State != topology.JobRunning || (r.pair.TargetStatus.Memory.Max == 0 && time.Since(r.pair.TargetRead) < 50*time.Millisecond) {
 		return job, nil
@@ -83,7 +83,7 @@ func (r *runner) look(job topology.Job, rejected int64) (topology.Job, error) {
 	}
 	if r.pair.TargetStatus.Rejected > rejected && r.pair.Target.Dialect == topology.RedisAtomic {
 		return job, failure.Incomplete.Errorf("%s rejects commands of the atomic migration of %s", r.pair.Target, job.Slots.Phrase()).
-			Next("mend what its log shows, or use --engine classic")
+			Next("correct the error that its log shows, or use --engine classic")
 	}
 	if !r.pair.HasAllReplicas() {
 		return job, errReplicaOut
@@ -112,7 +112,7 @@ func (r *runner) jobFailed(slots slot.Set, why string) error {
 	case strings.Contains(why, "failover"): // it says nothing against the engine
 	case r.shared.Engines.CountFailure(r.pair.Slots) < mostAttempts:
 	case r.shared.Options.Engine == engine.Atomic, r.pair.Target.Dialect == topology.RedisAtomic && len(r.pair.Snapshot.ReplicasOf(r.pair.Target.ID)) > 0: // the failed jobs have exposed the slots
-		return failure.Incomplete.Errorf("%w", err).Next("mend that, or use --engine classic")
+		return failure.Incomplete.Errorf("%w", err).Next("correct that, or use --engine classic")
 	default:
 		r.shared.Engines.UseClassic(r.pair.Slots)
 		r.shared.Events.Notice(event.EngineChanged.Noticef("%s; going on with the classic engine", err))

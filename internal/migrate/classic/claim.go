@@ -49,7 +49,7 @@ func (c *copier) outrankTarget() error {
 				err = helper.BumpEpoch(c.pair.Uncancelled)
 			}
 		}
-		return cmp.Or(err, schedule.Passingf("%s has not heard of an epoch above its own, which it needs to announce its new slots", c.pair.Target))
+		return cmp.Or(err, schedule.Passingf("%s cannot announce its new slots yet, because it has not seen a config epoch higher than its own", c.pair.Target))
 	})
 }
 
@@ -60,7 +60,7 @@ func (c *copier) letSourceHear(slots slot.Set) error {
 	return wait.Poll(c.pair.Uncancelled, time.Second, func() error {
 		status, err := c.pair.ReadStatus(c.pair.Uncancelled, c.pair.Source)
 		if err == nil && !slots.Minus(status.View.SlotsOf(c.pair.Target.ID)).Empty() {
-			return schedule.Passingf("%s has not heard from %s", c.pair.Source, c.pair.Target)
+			return schedule.Passingf("%s has not yet learned that %s owns the slots", c.pair.Source, c.pair.Target)
 		}
 		return nil
 	})

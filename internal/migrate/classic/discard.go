@@ -19,26 +19,26 @@ import (
 // deleted. It does not stop for ctx: once it has read one, a later run could not tell the rest
 // from stranded keys.
 func Discard(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, g plan.Gathering) error {
-	holder, uncancelled, marks := snap.Node(g.From), context.WithoutCancel(ctx), NewMarker(ctx, shared, 0)
-	if err := shared.Rescue.Open(holder); err != nil {
+	from, uncancelled, marks := snap.Node(g.From), context.WithoutCancel(ctx), NewMarker(ctx, shared, 0)
+	if err := shared.Rescue.Open(from); err != nil {
 		return err
 	}
 	const slotsAtOnce = 16
 	for list := range slices.Chunk(g.Slots.List(), slotsAtOnce) {
 		slots := slot.Of(list...)
 		shared.Tracker.Open(slots)
-		if err := marks.Set(holder, slots, node.Importing, g.Owner); err != nil {
+		if err := marks.Set(from, slots, node.Importing, g.Owner); err != nil {
 			return err
 		}
-		if err := newSettler(ctx, shared, snap, holder, snap.Node(g.Owner)).settleLeftovers(slots); err != nil {
+		if err := newSettler(ctx, shared, snap, from, snap.Node(g.Owner)).settleLeftovers(slots); err != nil {
 			return err
 		}
-		for _, db := range holder.Keys.DBs() {
-			if err := discardIn(uncancelled, shared, holder, db, slots); err != nil {
+		for _, db := range from.Keys.DBs() {
+			if err := discardIn(uncancelled, shared, from, db, slots); err != nil {
 				return err
 			}
 		}
-		if err := marks.Set(holder, slots, node.Stable, ""); err != nil {
+		if err := marks.Set(from, slots, node.Stable, ""); err != nil {
 			return err
 		}
 		shared.Tracker.Finish(slots)
@@ -46,9 +46,9 @@ func Discard(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, 
 	return nil
 }
 
-func discardIn(ctx context.Context, shared *pair.Shared, holder *topology.Node, db topology.DB, slots slot.Set) error {
-	conn, reader := shared.Cluster.To(holder).DB(db), usage.NewReader(shared.Options.MaxStall, 0, holder.Memory)
-	reader.Access, reader.Average = node.AsImporter, usage.AverageKey(holder.Vitals)
+func discardIn(ctx context.Context, shared *pair.Shared, from *topology.Node, db topology.DB, slots slot.Set) error {
+	conn, reader := shared.Cluster.To(from).DB(db), usage.NewReader(shared.Options.MaxStall, 0, from.Memory)
+	reader.Access, reader.Average = node.AsImporter, usage.AverageKey(from.Vitals)
 	trips := pace.Pacer{Target: shared.Options.MaxStall, Floor: 256 * costPerKey, Ceiling: 4 << 20}
 	saveAndDelete := func(keys []node.Key) error {
 		values, err := conn.Dump(ctx, node.AsImporter, keys)
@@ -61,13 +61,13 @@ func discardIn(ctx context.Context, shared *pair.Shared, holder *topology.Node, 
 				stale = append(stale, rescue.Key{Name: key.Name, Value: values[i]})
 			}
 		}
-		if err := shared.Rescue.Save(holder, db, stale); err != nil {
+		if err := shared.Rescue.Save(from, db, stale); err != nil {
 			return err
 		}
 		return conn.DeleteStrays(ctx, keys)
 	}
-	for range holder.KeysIn(slots) + 1 { // each pass but the last deletes a key
-		lists, err := reader.Read(ctx, conn, slots.List(), func(s slot.Slot) int64 { return holder.SlotKeys[s] }, reader.Most)
+	for range from.KeysIn(slots) + 1 { // each pass but the last deletes a key
+		lists, err := reader.Read(ctx, conn, slots.List(), func(s slot.Slot) int64 { return from.SlotKeys[s] }, reader.Most)
 		keys := slices.Concat(lists...)
 		if err != nil || len(keys) == 0 {
 			return err
@@ -76,5 +76,5 @@ func discardIn(ctx context.Context, shared *pair.Shared, holder *topology.Node, 
 			return err
 		}
 	}
-	return schedule.Passingf("%s has new keys in %s", holder, slots.Phrase())
+	return schedule.Passingf("%s has new keys in %s", from, slots.Phrase())
 }

@@ -20,21 +20,21 @@ func Gather(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, g
 	if err := c.marks.Set(c.pair.Source, g.Slots, node.Importing, g.Owner); err != nil {
 		return err
 	}
-	for _, holder := range []*topology.Node{c.pair.Source, c.pair.Target} {
-		if err := c.settler(holder, snap.Node(g.Owner)).settleLeftovers(g.Slots); err != nil {
+	for _, end := range []*topology.Node{c.pair.Source, c.pair.Target} {
+		if err := c.settler(end, snap.Node(g.Owner)).settleLeftovers(g.Slots); err != nil {
 			return err
 		}
 	}
 	return c.eachWindow(ctx, func(w *window) error {
 		if g.Owner == g.To {
-			return c.gatherHome(ctx, w)
+			return c.gatherToOwner(ctx, w)
 		}
-		return c.gatherAhead(ctx, w, snap.Node(g.Owner))
+		return c.gatherToImporter(ctx, w, snap.Node(g.Owner))
 	})
 }
 
-// gatherHome empties the source of a window that the target owns.
-func (c *copier) gatherHome(ctx context.Context, w *window) error {
+// gatherToOwner empties the source of a window that the target owns.
+func (c *copier) gatherToOwner(ctx context.Context, w *window) error {
 	// An owner that is marked as migrating would send its own keys away again.
 	returning := w.slots.Intersect(slot.KeysOf(c.pair.Target.Migrating))
 	err := c.marks.Set(c.pair.Target, returning, node.Stable, "")
@@ -52,8 +52,8 @@ func (c *copier) gatherHome(ctx context.Context, w *window) error {
 	return nil
 }
 
-// gatherAhead empties the source of a window that is half-moved from owner to the target.
-func (c *copier) gatherAhead(ctx context.Context, w *window, owner *topology.Node) error {
+// gatherToImporter empties the source of a window that is half-moved from owner to the target.
+func (c *copier) gatherToImporter(ctx context.Context, w *window, owner *topology.Node) error {
 	if err := c.begin(w.slots, owner); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (c *copier) gatherAhead(ctx context.Context, w *window, owner *topology.Nod
 
 func (c *copier) requireImporting(slots slot.Set) error {
 	if unmarked := slots.Minus(slot.KeysOf(c.pair.SourceStatus.View.Me().Importing)); !unmarked.Empty() {
-		return schedule.Passingf("%s is no longer importing %s, and may be hiding keys", c.pair.Source, unmarked.Phrase())
+		return schedule.Passingf("%s is no longer importing %s, so ctl cannot see whether it still has keys there", c.pair.Source, unmarked.Phrase())
 	}
 	return nil
 }

@@ -12,22 +12,22 @@ import (
 	"github.com/ctl/ctl/internal/server/node"
 )
 
-// settler ends the attempts to copy big keys from a slot's owner to a holder. Each of its steps
+// settler ends the attempts to copy big keys from a slot's owner to an importing node. Each of its steps
 // can be repeated, by this run or a later one.
 type settler struct {
-	// ends has the owner as its source, and the holder as its target.
+	// ends has the owner as its source, and the importer as its target.
 	ends *pair.Pair
 }
 
-func (c *copier) settler(holder, owner *topology.Node) settler {
-	return newSettler(c.pair.Uncancelled, c.shared, c.pair.Snapshot, holder, owner)
+func (c *copier) settler(importer, owner *topology.Node) settler {
+	return newSettler(c.pair.Uncancelled, c.shared, c.pair.Snapshot, importer, owner)
 }
 
-func newSettler(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, holder, owner *topology.Node) settler {
-	return settler{pair.New(ctx, shared, snap, plan.Move{From: owner.ID, To: holder.ID}, nil)}
+func newSettler(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, importer, owner *topology.Node) settler {
+	return settler{pair.New(ctx, shared, snap, plan.Move{From: owner.ID, To: importer.ID}, nil)}
 }
 
-// settleLeftovers comes before anything else is done with a holder's keys in slots that it does
+// settleLeftovers comes before anything else is done with a node's keys in slots that it does
 // not own. If it finds any, the round starts again, because the snapshot has counted them.
 func (t settler) settleLeftovers(slots slot.Set) error {
 	p := t.ends
@@ -60,20 +60,20 @@ func (t settler) settleLeftovers(slots slot.Set) error {
 
 // settle keeps the copies if the owner has dropped the originals, and otherwise removes them.
 func (t settler) settle(staging node.Staging) (committed bool, err error) {
-	ctx, holder, owner := t.ends.Uncancelled, t.ends.TargetConn, t.ends.SourceConn
+	ctx, importer, owner := t.ends.Uncancelled, t.ends.TargetConn, t.ends.SourceConn
 	defer func() {
-		t.ends.Shared.Ledger.Ran(t.ends.Target, holder.TakeOwnCalls())
+		t.ends.Shared.Ledger.Ran(t.ends.Target, importer.TakeOwnCalls())
 		t.ends.Shared.Ledger.Ran(t.ends.Source, owner.TakeOwnCalls())
 	}()
-	if err := holder.DropTemporaries(ctx, staging); err != nil {
+	if err := importer.DropTemporaries(ctx, staging); err != nil {
 		return false, err
 	}
-	recorded, err := holder.Stagings(ctx, slot.Of(staging.Slot)) // from here on, its stage cannot change
+	recorded, err := importer.Stagings(ctx, slot.Of(staging.Slot)) // from here on, its stage cannot change
 	if err != nil || len(recorded) == 0 {
 		return false, err
 	}
 	if staging = recorded[0]; staging.Stage == node.Copying {
-		return false, holder.DropStaging(ctx, staging)
+		return false, importer.DropStaging(ctx, staging)
 	}
 	if committed = staging.Stage == node.Committed; !committed {
 		if committed, err = owner.HasCommitted(ctx, staging); err != nil {
@@ -82,9 +82,9 @@ func (t settler) settle(staging node.Staging) (committed bool, err error) {
 	}
 	if committed {
 		staging.Stage = node.Committed
-		err = holder.SaveStaging(ctx, staging)
+		err = importer.SaveStaging(ctx, staging)
 	} else {
-		err = holder.DropRenamed(ctx, staging)
+		err = importer.DropRenamed(ctx, staging)
 	}
 	// A replica that was promoted without the outcome would still need the receipt.
 	if err == nil {
@@ -97,7 +97,7 @@ func (t settler) settle(staging node.Staging) (committed bool, err error) {
 		err = t.ends.ReadEnds(ctx)
 	}
 	if err == nil {
-		err = holder.DropStaging(ctx, staging)
+		err = importer.DropStaging(ctx, staging)
 	}
 	return committed, err
 }

@@ -26,7 +26,7 @@ type trip struct {
 
 func (t trip) cost() int64 { return t.bytes + t.keys*costPerKey }
 
-// callsPerTrip is one unless the network's delay makes pipelining pay. If the target freezes, each
+// callsPerTrip is one unless the network's delay makes pipelining worthwhile. If the target freezes, each
 // MIGRATE in a pipeline waits out its own timeout, so they have to share the source's budget.
 func (c *copier) callsPerTrip() int {
 	const workPerCall, shortestTimeout = 250 * time.Microsecond, time.Second

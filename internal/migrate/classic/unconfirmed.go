@@ -84,7 +84,7 @@ func (c *copier) resolveBatch(db topology.DB, d unconfirmedBatch) error {
 		case moved:
 			c.shared.Tracker.Moved(slot.ForKey(key.Name), 1, key.Bytes)
 		case d.kept == nil:
-			c.shared.Events.Notice(event.BatchInDoubt.Noticef("key %s left the source while its transfer was in doubt; if a client deleted it, it may be back", text.Key(key.Name)))
+			c.shared.Events.Notice(event.BatchInDoubt.Noticef("key %s disappeared from the source after its MIGRATE was cut off; if a client deleted it, it may have come back on the target", text.Key(key.Name)))
 		default:
 			if err := c.removeStale(db, key, d.kept[key.Name]); err != nil {
 				return err

@@ -73,7 +73,7 @@ func (p *Pair) readEnd(ctx context.Context, n *topology.Node) (node.Status, erro
 	}
 	before := p.Shared.Goal.SlotsAtStart(n)
 	if changed := me.Slots.Minus(before).Union(before.Minus(me.Slots)).Minus(p.Shared.Goal.Scope).Minus(p.Shared.Goal.JobSlots()); !changed.Empty() {
-		return status, schedule.Interference("%s changed owner on %s", changed.Phrase(), n)
+		return status, schedule.Interference("the owner of %s has changed, according to %s", changed.Phrase(), n)
 	}
 	return status, nil
 }

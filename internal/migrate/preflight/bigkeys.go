@@ -41,7 +41,7 @@ func bigKeyNotes(v bigkey.Verdict) (notes []string) {
 	}
 	if len(v.Whole) > 0 {
 		worst := slices.MaxFunc(v.Whole, func(a, b guard.Oversized) int { return cmp.Compare(a.Stall, b.Stall) })
-		notes = append(notes, fmt.Sprintf("%s will move whole; the longest stall will be about %s, for key %s in slot %d, which cannot go in pieces (%s)",
+		notes = append(notes, fmt.Sprintf("%s will move whole; the longest stall will be about %s, for key %s in slot %d, which cannot be copied in pieces (%s)",
 			text.Count(len(v.Whole), "big key"), worst.Stall, text.Key(worst.Key), worst.Slot, worst.WhyWhole))
 	}
 	return notes

@@ -29,7 +29,7 @@ func (c Checker) rehearse(ctx context.Context, p *Prepared) error {
 			transfer := node.Transfer{To: topology.MigrateAddr(from, to, c.Cluster.TLS != nil), Timeout: min(p.Snapshot.SafeNodeTimeout()/2, time.Second)}
 			if err = c.Cluster.To(from).DB(db).Rehearse(ctx, transfer, key); err != nil {
 				return failure.Refused.Errorf("%s cannot send keys to %s: %w", from, transfer.To, err).
-					Next("check that the source can reach that address, and that the user may MIGRATE on it and RESTORE-ASKING and SELECT on the target")
+					Next("check that the source can reach that address, and that the user may run MIGRATE on the source, and RESTORE-ASKING and SELECT on the target")
 			}
 		}
 		if err != nil {

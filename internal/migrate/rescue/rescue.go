@@ -75,7 +75,7 @@ func explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return failure.Incomplete.Errorf("cannot save the losing copy of a key, so it was kept: %w", err).
+	return failure.Incomplete.Errorf("cannot save a copy of a key to a file before deleting it, so it was not deleted: %w", err).
 		Next("give a writable directory with --rescue-dir")
 }
 
@@ -94,7 +94,7 @@ func (w *Writer) fileFor(n *topology.Node) (*openFile, error) {
 	if err := syncDir(filepath.Dir(file.Name())); err != nil {
 		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
 	}
-	w.Notice(event.ValuesRescued.Noticef("saving the values that %s loses to %s", n, file.Name()))
+	w.Notice(event.ValuesRescued.Noticef("values that are deleted or overwritten on %s are first saved to %s", n, file.Name()))
 	w.files = append(w.files, &openFile{File: file, node: n.ID})
 	return w.files[len(w.files)-1], nil
 }

@@ -23,10 +23,10 @@ func TestWhyNotAtomic(t *testing.T) {
 		{Classic, func(_, _ *topology.Node) {}, "--engine classic"},
 		{Auto, func(_, to *topology.Node) { to.Denied = []topology.Check{topology.CheckJobs} }, "this user may not run atomic migrations"},
 		{Atomic, func(from, _ *topology.Node) { old(from) }, name + " has no atomic migration"},
-		{Auto, func(_, to *topology.Node) { old(to) }, "the target, " + name + ", lacks the source's atomic migration"},
+		{Auto, func(_, to *topology.Node) { old(to) }, "the target, " + name + ", does not support the source's kind of atomic migration"},
 		{Auto, func(from, _ *topology.Node) { from.Memory = topology.Memory{RSS: 60, System: 100} }, ""},
 		{Auto, func(from, _ *topology.Node) { from.Memory = topology.Memory{RSS: 61, System: 100} }, "the source has too little memory left to fork"},
-		{Auto, needsReplicas, "the target has min-replicas-to-write, and would drop a job's keys if a replica fell behind"},
+		{Auto, needsReplicas, "the target has min-replicas-to-write, and would drop keys during an atomic migration if a replica fell behind"},
 		{Atomic, needsReplicas, ""},
 	} {
 		var from, to topology.Node

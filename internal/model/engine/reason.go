@@ -41,7 +41,7 @@ var fixedTexts = map[Cause]string{
 	NoRoomToFork:        "the source has too little memory left to fork",
 	NoPrimaryAuth:       "the source has no primaryauth to log in to the target with",
 	PrimaryUserDenied:   "the source's primaryuser lacks +cluster|syncslots +@write +select ~* on the target",
-	TargetNeedsReplicas: "the target has min-replicas-to-write, and would drop a job's keys if a replica fell behind",
+	TargetNeedsReplicas: "the target has min-replicas-to-write, and would drop keys during an atomic migration if a replica fell behind",
 }
 
 func (r Reason) String() string {
@@ -49,7 +49,7 @@ func (r Reason) String() string {
 	case SourceLacksAtomic:
 		return r.Server.String() + " has no atomic migration"
 	case TargetLacksAtomic:
-		return "the target, " + r.Server.String() + ", lacks the source's atomic migration"
+		return "the target, " + r.Server.String() + ", does not support the source's kind of atomic migration"
 	case CommandsRefused:
 		return r.Refusal.Error()
 	case SlotOverRateLimit:

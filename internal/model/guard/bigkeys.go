@@ -81,7 +81,7 @@ func (o Oversized) excess() string {
 		why = fmt.Sprintf("which would stall a server for about %s, more than the --max-key-stall of %s", o.Stall, o.MaxStall)
 	}
 	if o.WhyWhole != "" {
-		why += fmt.Sprintf(", and it cannot go in pieces (%s)", o.WhyWhole)
+		why += fmt.Sprintf(", and it cannot be copied in pieces (%s)", o.WhyWhole)
 	}
 	return fmt.Sprintf("takes %s, %s", text.Bytes(o.Bytes), why)
 }

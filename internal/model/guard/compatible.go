@@ -13,7 +13,7 @@ import (
 func RequireCompatible(from, to *topology.Node) error {
 	if !CanRead(from, to) {
 		return failure.Refused.Errorf("%s (%s) cannot read the keys of %s (%s)", describe(to), to.Server, from, from.Server).
-			Next("run %s on the same server as the source, or a newer one", to)
+			Next("upgrade %s to the same server version, or a newer one", to)
 	}
 	for _, name := range slices.Sorted(maps.Keys(from.Modules)) {
 		if version, loaded := to.Modules[name]; !loaded || version < from.Modules[name] {
@@ -30,7 +30,7 @@ func CanRead(from, to *topology.Node) bool { return topology.CanRead(from, to) }
 // RequireWritable refuses a node that turns writes away.
 func RequireWritable(n *topology.Node) error {
 	if refusal := n.RefusesWrites(); refusal != nil {
-		return failure.Refused.Errorf("%s takes no writes: it %s", describe(n), refusal.Why).Next("%s", refusal.Remedy)
+		return failure.Refused.Errorf("%s refuses writes: it %s", describe(n), refusal.Why).Next("%s", refusal.Remedy)
 	}
 	return nil
 }

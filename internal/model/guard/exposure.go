@@ -26,6 +26,6 @@ func Exposed(snap *topology.Snapshot, to *topology.Node, slots slot.Set) slot.Se
 
 // Exposure explains the slots that are Exposed.
 func Exposure(snap *topology.Snapshot, to *topology.Node, slots slot.Set) string {
-	return fmt.Sprintf("a failover of %s would delete the keys on their way to it in %s, which its shard %s atomically before",
+	return fmt.Sprintf("a failover of %s during the move would delete the keys that it has received in %s, because its shard %s those slots atomically before",
 		to, Exposed(snap, to, slots).Phrase(), map[bool]string{true: "has migrated", false: "may have migrated"}[to.Allowed(topology.CheckJobs)])
 }

@@ -20,7 +20,7 @@ func Refusal(f health.Finding) error {
 // notice a failure, and to elect a replica.
 func Patience(snap *topology.Snapshot) time.Duration { return 2*snap.NodeTimeout() + 10*time.Second }
 
-// Blockers is the errors that touch a plan and that running it would not mend.
+// Blockers is the errors that touch a plan and that running it would not resolve.
 func Blockers(snap *topology.Snapshot, findings health.Findings, p plan.Plan) health.Findings {
 	ends, targets := map[topology.NodeID]bool{}, map[topology.NodeID]bool{}
 	for _, move := range p.Moves {

@@ -19,7 +19,7 @@ func (e *examiner) wrongAddresses() {
 		case n.AtAnnounced != nil:
 			e.report(WrongAddress, one(n), slot.Set{},
 				fmt.Sprintf("the node at %s sends clients to %s, which %s", n.Dial, n.Addr, n.AtAnnounced.Detail),
-				advice.Say("correct its cluster-announce-ip and cluster-announce-port, or open the way to that address"))
+				advice.Say("correct its cluster-announce-ip and cluster-announce-port, or make that address reachable"))
 		case e.WitnessOfStaleIP(n) != nil:
 			e.report(WrongAddress, one(n), slot.Set{},
 				fmt.Sprintf("%s gives its own address as %s, and sends clients there", n, n.View.Me().Addr), runFix)

@@ -25,7 +25,7 @@ func (e *examiner) doubleOwners() {
 			if len(e.found)-before > mostPairs {
 				e.found = e.found[:before]
 				e.report(DoubleOwner, rivals, contested,
-					fmt.Sprintf("primaries %s have rival claims to %s", text.List(rivals), contested.Phrase()), runFix)
+					fmt.Sprintf("primaries %s have conflicting claims to %s", text.List(rivals), contested.Phrase()), runFix)
 				return
 			}
 		}

@@ -74,5 +74,5 @@ func (e *examiner) adviceToAlign(name topology.Setting) advice.Advice {
 			}
 		}
 	}
-	return advice.Say("give every node the value that most have, or the one that you mean").Run("config set", string(name), usual)
+	return advice.Say("set the same value on every node, such as the one that most have").Run("config set", string(name), usual)
 }

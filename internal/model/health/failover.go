@@ -51,7 +51,7 @@ func (e *examiner) chains() {
 		}
 		next := runFix
 		if NewPrimaryFor(e.Snapshot, n) == nil {
-			next = advice.Say("once its shard has a live primary that holds the data, and whose data it can read, make it a replica of that node")
+			next = advice.Say("first get its shard a live primary that has the data and runs a compatible version; then make it a replica of that primary")
 		}
 		e.report(ChainedReplica, one(n), slot.Set{},
 			fmt.Sprintf("replica %s follows %s, which is itself a replica, so it cannot be elected", n, e.Name(n.Primary)), next)
@@ -77,7 +77,7 @@ func (e *examiner) unreadableData(n *topology.Node) bool {
 	if why != "" {
 		e.report(ReplicaIncompatible, []*topology.Node{n, primary}, slot.Set{},
 			fmt.Sprintf("replica %s cannot read the data of its primary %s: %s", n, primary, why),
-			advice.Say("run the replica on the same server as its primary or a newer one, with the same modules"))
+			advice.Say("upgrade the replica to its primary's server version or a newer one, with the same modules"))
 	}
 	return why != ""
 }

@@ -16,11 +16,11 @@ var faultCodes = map[topology.FaultKind]Code{
 }
 
 // ReachAdvice is what to do about a node that only ctl cannot reach.
-var ReachAdvice = advice.Say("run ctl where every node's announced address can be reached, or give it a way there with --proxy socks5://HOST:PORT or --map ANNOUNCED=DIALLED; a tunnel to one node is not enough")
+var ReachAdvice = advice.Say("run ctl where every node's announced address can be reached, or connect through --proxy socks5://HOST:PORT or --map ANNOUNCED=DIALLED; a tunnel to one node is not enough")
 
 // Forgotten is the finding for a node that still counts itself a member, though no member does.
 func Forgotten(n *topology.Node) Finding {
-	next := advice.Say("take it back").Run("add-node")
+	next := advice.Say("add it again").Run("add-node")
 	next.Command.Lead = []string{n.Dial.String()}
 	return New(ForgottenNode, []topology.NodeID{n.ID}, slot.Set{}, fmt.Sprintf("%s was a member, but the cluster has forgotten it", n.Dial), next)
 }
@@ -64,7 +64,7 @@ func (e *examiner) absentNodes() {
 	}
 	if len(e.Handshakes) > 0 {
 		e.report(Handshake, nil, slot.Set{}, "members are still trying to meet "+text.List(e.Handshakes),
-			advice.Say("wait one node timeout; if it returns, some member remembers a dead node, which ctl del-node removes"))
+			advice.Say("wait for cluster-node-timeout; if this warning comes back, a member still lists a dead node, which you can remove with ctl del-node"))
 	}
 }
 
@@ -90,7 +90,7 @@ func (e *examiner) states() {
 	down := e.Where(func(n *topology.Node) bool { return n.Live() && !n.StateOK && n.Allowed(topology.CheckState) })
 	if len(down) > 0 {
 		e.report(ClusterDown, down, slot.Set{}, "cluster_state is not ok on "+text.List(down)+", so clients get CLUSTERDOWN",
-			advice.Say("mend the other errors; a node that has just started needs up to 5 s").Run("check", "--wait", "30s"))
+			advice.Say("resolve the other errors; a node that has just started needs up to 5 s").Run("check", "--wait", "30s"))
 	}
 }
 
@@ -101,7 +101,7 @@ func (e *examiner) unseenPeers() {
 		})
 		if len(blind) > 0 {
 			e.report(PeerUnseen, append(one(n), blind...), slot.Set{},
-				fmt.Sprintf("%s (cluster bus port %d) is alive, but out of sight of %s", n, n.Bus, text.List(blind)),
+				fmt.Sprintf("%s (cluster bus port %d) answers ctl, but is not seen as connected by %s", n, n.Bus, text.List(blind)),
 				advice.Say("open the cluster bus port to the other nodes, then").Run("fix"))
 		}
 	}
@@ -137,7 +137,7 @@ func (e *examiner) epochs() {
 	for _, n := range e.LivePrimaries() {
 		if twins := byEpoch[n.Epoch]; len(twins) > 1 && twins[0] == n {
 			e.report(EqualEpochs, twins, slot.Set{},
-				fmt.Sprintf("primaries %s share epoch %d, so their claims could tie", text.List(twins), n.Epoch), runFix)
+				fmt.Sprintf("primaries %s share epoch %d, so neither would win if both claimed a slot", text.List(twins), n.Epoch), runFix)
 		}
 	}
 }

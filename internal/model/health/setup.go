@@ -81,7 +81,7 @@ func (e *examiner) users() {
 			}
 			return "missing", true
 		})
-		e.compare(UserMismatch, nodes, subject+" in its passwords or in being on", next, func(n *topology.Node) (string, bool) {
+		e.compare(UserMismatch, nodes, subject+" in its passwords or its on/off state", next, func(n *topology.Node) (string, bool) {
 			return logins.of("login", n.Users[name].Login), n.Users[name].Login != ""
 		})
 		for _, n := range nodes {

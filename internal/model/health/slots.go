@@ -51,9 +51,9 @@ func (e *examiner) openSlots() {
 		switch {
 		case e.Offline:
 		case !o.importing:
-			message += " (only the source is marked)"
+			message += " (MIGRATING on the source, but not IMPORTING on the target)"
 		case !o.migrating:
-			message += " (only the target is marked)"
+			message += " (IMPORTING on the target, but not MIGRATING on the source)"
 		}
 		e.found = append(e.found, New(OpenSlot, []topology.NodeID{o.from, o.to}, open, message, runFix))
 	}
@@ -93,7 +93,7 @@ func (e *examiner) disagreements() {
 func (e *examiner) belief(observer *topology.Node, slots slot.Set) string {
 	for _, m := range observer.View.Members {
 		if m.Slots.Overlaps(slots) {
-			return fmt.Sprintf("%s credits %s (epoch %d)", observer, e.Name(m.ID), m.Epoch)
+			return fmt.Sprintf("%s lists %s (epoch %d) as the owner", observer, e.Name(m.ID), m.Epoch)
 		}
 	}
 	return fmt.Sprintf("%s knows no owner", observer)

@@ -40,9 +40,9 @@ func (l Loss) String() string {
 	case Rejected:
 		return fmt.Sprintf("%s rejected commands while it imported %s, as its log shows%s", l.Shard, slots, fewer)
 	case TakenBack:
-		return fmt.Sprintf("another node took %s back just after the handover, and %s deleted the keys", slots, l.Shard)
+		return fmt.Sprintf("another node took %s back just after the move, and %s deleted the keys", slots, l.Shard)
 	case Unproven:
-		return fmt.Sprintf("%s restarted or was replaced, and its shard cannot be shown to have the keys of %s%s", l.Shard, slots, fewer)
+		return fmt.Sprintf("%s restarted or was replaced, and ctl cannot confirm that its shard has the keys of %s%s", l.Shard, slots, fewer)
 	case Silent:
 		return fmt.Sprintf("%s was sent the keys of %s, and its shard has no primary that answers", l.Shard, slots)
 	case Reverted:

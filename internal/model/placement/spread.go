@@ -132,9 +132,9 @@ func closeness(shard Shard, replica *topology.Node) (score int) {
 	return score
 }
 
-// Neediest is the primary that a new replica helps most: among those on other hosts, if there are
+// BestPrimaryFor is the primary that a new replica helps most: among those on other hosts, if there are
 // any, the one with the fewest replicas, then the one whose shard is furthest from it.
-func Neediest(shards []Shard, replica *topology.Node) *topology.Node {
+func BestPrimaryFor(shards []Shard, replica *topology.Node) *topology.Node {
 	apart := slices.DeleteFunc(slices.Clone(shards), func(s Shard) bool { return together(s.Primary, replica, Host) })
 	if len(apart) > 0 {
 		shards = apart

@@ -67,7 +67,7 @@ func (m Move) Same(o Move) bool { return m.From == o.From && m.To == o.To && m.S
 type Share struct {
 	ID            topology.NodeID
 	Addr          topology.Addr
-	Replicas      []topology.NodeID // who may stand in for it after a failover
+	Replicas      []topology.NodeID // who may replace it in a failover
 	Before, After slot.Set
 }
 

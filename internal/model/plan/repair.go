@@ -170,8 +170,8 @@ func (r *repairer) inferSuccessors() {
 				restored := n.Server.Flavor == topology.Redis && n.Importing[s] != "" && r.mayBeOldCopies(n, s, source.ID)
 				return n != source && n.SlotKeys[s] > 0 && !restored
 			}
-			if heir := r.fullest(s, inherited); heir != nil {
-				r.inferred[target.ID] = heir.ID
+			if successor := r.fullest(s, inherited); successor != nil {
+				r.inferred[target.ID] = successor.ID
 			}
 		}
 	}
@@ -188,38 +188,38 @@ func (r *repairer) fullest(s slot.Slot, qualifies func(*topology.Node) bool) (be
 }
 
 func (r *repairer) repairSlot(s slot.Slot) {
-	if holder := r.fullest(s, func(n *topology.Node) bool { return r.isDoubtful(s, n) }); holder != nil && r.Strays != KeepStrays && r.Strays != DiscardStrays {
-		r.undecided.add(holder.ID, s)
+	if doubtful := r.fullest(s, func(n *topology.Node) bool { return r.isDoubtful(s, n) }); doubtful != nil && r.Strays != KeepStrays && r.Strays != DiscardStrays {
+		r.undecided.add(doubtful.ID, s)
 		return
 	}
 	owner := r.settleOwner(s)
 	if owner == nil {
 		return
 	}
-	home := r.destination(s, owner)
-	if home == nil {
+	target := r.destination(s, owner)
+	if target == nil {
 		return
 	}
-	hasStrays := r.fullest(s, func(n *topology.Node) bool { return n != home && n.SlotKeys[s] > 0 }) != nil
+	hasStrays := r.fullest(s, func(n *topology.Node) bool { return n != target && n.SlotKeys[s] > 0 }) != nil
 	for _, n := range r.primaries {
 		marked := n.Migrating[s] != "" || n.Importing[s] != ""
 		switch {
-		case home != owner && (n == home || n == owner):
-		case n != home && n.SlotKeys[s] > 0:
-			stale := (home == owner && r.isLeftover(s, n, owner)) || (r.Strays == DiscardStrays && r.isDoubtful(s, n))
-			r.gather.add(route{n.ID, home.ID, owner.ID, stale}, s)
-		case n == home && hasStrays: // its mark keeps the strays readable until they are gathered
+		case target != owner && (n == target || n == owner):
+		case n != target && n.SlotKeys[s] > 0:
+			stale := (target == owner && r.isLeftover(s, n, owner)) || (r.Strays == DiscardStrays && r.isDoubtful(s, n))
+			r.gather.add(route{n.ID, target.ID, owner.ID, stale}, s)
+		case n == target && hasStrays: // its mark keeps the strays readable until they are gathered
 		case marked:
 			r.unmark.add(n.ID, s)
 		}
 	}
-	if home != owner {
-		r.finish.add(route{from: owner.ID, to: home.ID}, s)
+	if target != owner {
+		r.finish.add(route{from: owner.ID, to: target.ID}, s)
 	}
 }
 
-func (r *repairer) isLeftover(s slot.Slot, holder, owner *topology.Node) bool {
-	return owner.Slots.Has(s) && owner.Migrating[s] == "" && r.Leftovers[holder.ID].Has(s)
+func (r *repairer) isLeftover(s slot.Slot, n, owner *topology.Node) bool {
+	return owner.Slots.Has(s) && owner.Migrating[s] == "" && r.Leftovers[n.ID].Has(s)
 }
 
 // settleOwner finds the slot's one owner. It is nil if the slot is blocked, or has nothing in it.

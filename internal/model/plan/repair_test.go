@@ -29,7 +29,7 @@ func TestRepair(t *testing.T) {
 		{name: "only the target marked, and empty", want: "unmark b 1", arrange: func(_, y, _ *topology.Node) { y.Importing = marks{1: a} }},
 		{name: "the source has lost its mark", want: "finish a>b 1", arrange: func(_, y, _ *topology.Node) { y.Importing, y.SlotKeys = marks{1: a}, keys{1: 1} }},
 		{name: "stranded", want: "gather b>a 1", arrange: func(_, y, _ *topology.Node) { y.SlotKeys = keys{1: 1} }},
-		{name: "a third holder", want: "gather c>b 1; finish a>b 1", arrange: func(x, _, z *topology.Node) { x.Migrating, z.SlotKeys = marks{1: b}, keys{1: 1} }},
+		{name: "keys on a third node", want: "gather c>b 1; finish a>b 1", arrange: func(x, _, z *topology.Node) { x.Migrating, z.SlotKeys = marks{1: b}, keys{1: 1} }},
 		{
 			name: "backwards", want: "gather b>a 1", options: plan.RepairOptions{Backwards: slot.Of(1)},
 			arrange: func(x, y, _ *topology.Node) {
@@ -117,12 +117,12 @@ func TestRepairLeavesOneOwnerWithEveryKey(t *testing.T) {
 		if _, err := plan.Towards(snap, after, r.Slots()); err != nil || after.RequireCoverage(slot.All()) != nil {
 			t.Fatalf("%s: %v", describe(r), err)
 		}
-		home := after.Owners()[0]
+		target := after.Owners()[0]
 		for _, n := range snap.Nodes {
-			sends := func(m plan.Move) bool { return m.From == n.ID && m.To == home }
+			sends := func(m plan.Move) bool { return m.From == n.ID && m.To == target }
 			sent := slices.ContainsFunc(r.Finish, sends) || slices.ContainsFunc(r.Gather, func(g plan.Gathering) bool { return sends(g.Move) })
 			unmarked := slices.ContainsFunc(r.Unmark, func(h plan.Holding) bool { return h.Node == n.ID })
-			if n.SlotKeys[0] > 0 && n.ID != home && (!sent || unmarked) {
+			if n.SlotKeys[0] > 0 && n.ID != target && (!sent || unmarked) {
 				t.Fatalf("%s leaves keys on %s", describe(r), n)
 			}
 		}
@@ -134,19 +134,19 @@ func TestOnlyCertainLeftoversAreDiscarded(t *testing.T) {
 	moved := topology.Job{From: old, To: b, Slots: slot.Of(100), State: topology.JobDone}
 	for _, test := range []struct {
 		name    string
-		arrange func(holder, owner, source *topology.Node)
+		arrange func(nonOwner, owner, source *topology.Node)
 		want    string
 	}{
-		{"the source follows the holder", func(_, _, _ *topology.Node) {}, "discard a>b 100"},
+		{"the source follows the node with the keys", func(_, _, _ *topology.Node) {}, "discard a>b 100"},
 		{"the source is dead", func(_, _, source *topology.Node) {
 			*source = *property.Primary(3, slot.Set{})
 			source.Fault = &topology.Fault{}
 		}, "discard a>b 100"},
-		{"the holder is importing", func(holder, _, _ *topology.Node) {
-			holder.Importing, holder.Calls["asking"] = map[slot.Slot]topology.NodeID{100: b}, topology.CallCount{Ran: 1}
+		{"the node with the keys is importing", func(nonOwner, _, _ *topology.Node) {
+			nonOwner.Importing, nonOwner.Calls["asking"] = map[slot.Slot]topology.NodeID{100: b}, topology.CallCount{Ran: 1}
 		}, "finish b>a 100"},
 		{"the source is in another shard", func(_, _, source *topology.Node) { source.Primary = c }, "gather a>b 100"},
-		{"the holder has been sent keys", func(holder, _, _ *topology.Node) { holder.Calls["asking"] = topology.CallCount{Ran: 1} }, "gather a>b 100"},
+		{"the node with the keys has been sent keys", func(nonOwner, _, _ *topology.Node) { nonOwner.Calls["asking"] = topology.CallCount{Ran: 1} }, "gather a>b 100"},
 		{"the job failed", func(_, owner, _ *topology.Node) { owner.PastJobs[0].State = topology.JobFailed }, "gather a>b 100"},
 		{"the owner has failed over", func(_, owner, _ *topology.Node) { owner.PastJobs[0].To = property.ID(4) }, "gather a>b 100"},
 		{"the slot has moved again", func(_, owner, _ *topology.Node) {
@@ -154,10 +154,10 @@ func TestOnlyCertainLeftoversAreDiscarded(t *testing.T) {
 		}, "gather a>b 100"},
 		{"the slot is on its way back", func(_, owner, _ *topology.Node) { owner.Migrating = map[slot.Slot]topology.NodeID{100: a} }, "finish b>a 100"},
 	} {
-		holder, owner, source := property.Primary(0, slot.Span(0, 99)), property.Primary(1, slot.Span(100, 199)), property.Replica(3, 0)
-		holder.SlotKeys, holder.Calls, owner.PastJobs = map[slot.Slot]int64{100: 5}, topology.Calls{"ping": {Ran: 1}}, []topology.Job{moved}
-		test.arrange(holder, owner, source)
-		snap := topology.NewSnapshot([]*topology.Node{holder, owner, property.Primary(2, slot.Span(200, slot.Count-1)), source})
+		nonOwner, owner, source := property.Primary(0, slot.Span(0, 99)), property.Primary(1, slot.Span(100, 199)), property.Replica(3, 0)
+		nonOwner.SlotKeys, nonOwner.Calls, owner.PastJobs = map[slot.Slot]int64{100: 5}, topology.Calls{"ping": {Ran: 1}}, []topology.Job{moved}
+		test.arrange(nonOwner, owner, source)
+		snap := topology.NewSnapshot([]*topology.Node{nonOwner, owner, property.Primary(2, slot.Span(200, slot.Count-1)), source})
 		if got := describe(plan.Repair(snap, slot.All(), plan.RepairOptions{Leftovers: plan.Leftovers(snap), Strays: plan.KeepStrays})); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
 		}

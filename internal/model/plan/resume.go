@@ -17,7 +17,7 @@ func Resume(snap *topology.Snapshot, scope slot.Set) (Layout, slot.Set, error) {
 	repairs := Repair(snap, unfinished.Intersect(scope), RepairOptions{Leftovers: leftovers})
 	if len(repairs.Blocked) > 0 {
 		b := repairs.Blocked[0]
-		return nil, slot.Set{}, failure.Refused.Errorf("%s, half-moved, cannot be finished without %s", b.Slots.Phrase(), snap.Name(b.Node)).
+		return nil, slot.Set{}, failure.Refused.Errorf("the unfinished move of %s cannot be completed without %s", b.Slots.Phrase(), snap.Name(b.Node)).
 			Next("bring that node back, or run").Run("fix")
 	}
 	if len(repairs.Undecided) > 0 {

@@ -38,36 +38,36 @@ func UndecidedError(kind failure.Kind, snap *topology.Snapshot, h Holding) error
 			"if it used to own the slots, save them to a file and delete them").Run("fix", "--stray-keys", "discard")
 }
 
-func (r *repairer) isDoubtful(s slot.Slot, holder *topology.Node) bool {
-	if holder.SlotKeys[s] == 0 || holder.Slots.Has(s) || r.Trusted[holder.ID].Has(s) ||
-		slices.ContainsFunc(holder.Jobs, func(j topology.Job) bool { return j.Slots.Has(s) }) {
+func (r *repairer) isDoubtful(s slot.Slot, n *topology.Node) bool {
+	if n.SlotKeys[s] == 0 || n.Slots.Has(s) || r.Trusted[n.ID].Has(s) ||
+		slices.ContainsFunc(n.Jobs, func(j topology.Job) bool { return j.Slots.Has(s) }) {
 		return false
 	}
 	switch owner := r.snap.OwnerOf(s); {
-	case owner == nil && holder.Importing[s] == "": // it is the owner that the cluster has forgotten
+	case owner == nil && n.Importing[s] == "": // it is the owner that the cluster has forgotten
 		return false
 	case owner == nil:
-		return r.Doubted[holder.ID].Has(s) || r.mayBeOldCopies(holder, s, holder.Importing[s])
-	case r.isLeftover(s, holder, owner), r.markedTarget(s, owner) == holder: // clients are sent to these keys
+		return r.Doubted[n.ID].Has(s) || r.mayBeOldCopies(n, s, n.Importing[s])
+	case r.isLeftover(s, n, owner), r.markedTarget(s, owner) == n: // clients are sent to these keys
 		return false
 	case !owner.Live() && !slices.Contains(r.Abandoned, owner.ID): // the slot has to wait for its owner anyway
 		return false
 	default:
-		return r.Doubted[holder.ID].Has(s) || r.mayBeOldCopies(holder, s, owner.ID)
+		return r.Doubted[n.ID].Has(s) || r.mayBeOldCopies(n, s, owner.ID)
 	}
 }
 
-// mayBeOldCopies is false if the holder's own history shows that the keys came with a move.
-func (r *repairer) mayBeOldCopies(holder *topology.Node, s slot.Slot, owner topology.NodeID) bool {
-	neverMarked := holder.Server.AtLeast(7, 0) && holder.Calls["cluster|setslot"].Ran == 0
+// mayBeOldCopies is false if n's own history shows that the keys came with a move.
+func (r *repairer) mayBeOldCopies(n *topology.Node, s slot.Slot, owner topology.NodeID) bool {
+	neverMarked := n.Server.AtLeast(7, 0) && n.Calls["cluster|setslot"].Ran == 0
 	// A promoted replica has whatever its primary had when it last synced, but not the marks.
-	inherited := holder.Replication.PreviousEnd > 0 && holder.Disk.LoadedKeys != 0 && holder.Importing[s] == ""
-	if holder.Calls.Arrivals() == 0 || neverMarked || inherited {
+	inherited := n.Replication.PreviousEnd > 0 && n.Disk.LoadedKeys != 0 && n.Importing[s] == ""
+	if n.Calls.Arrivals() == 0 || neverMarked || inherited {
 		return true
 	}
 	// At startup, older Redis marks the slots of any such keys as importing from their owner.
-	if holder.Server.Flavor != topology.Redis || holder.Dialect != topology.NoAtomic || holder.Importing[s] != owner {
+	if n.Server.Flavor != topology.Redis || n.Dialect != topology.NoAtomic || n.Importing[s] != owner {
 		return false
 	}
-	return holder.Disk.LoadedKeys > 0 || (holder.Disk.LoadedKeys < 0 && holder.Calls.Arrivals() < r.strays[holder.ID])
+	return n.Disk.LoadedKeys > 0 || (n.Disk.LoadedKeys < 0 && n.Calls.Arrivals() < r.strays[n.ID])
 }

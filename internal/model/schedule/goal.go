@@ -98,7 +98,7 @@ func (g *Goal) RequireAsPlanned(snap *topology.Snapshot, options plan.RepairOpti
 			return Passingf("%s has not yet stepped down for %s", snap.Name(move.To), snap.Name(successor))
 		}
 		if diverted := move.Slots.Minus(options.Goal[move.To]).Minus(g.Plan.Repair); !diverted.Empty() {
-			return Interference("%s on the way to %s", diverted.Phrase(), snap.Name(move.To))
+			return Interference("it is moving %s to %s", diverted.Phrase(), snap.Name(move.To))
 		}
 	}
 	return nil

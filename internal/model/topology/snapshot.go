@@ -108,8 +108,8 @@ func (s *Snapshot) OwnerOf(x slot.Slot) *Node {
 	return nil
 }
 
-// IsStandIn reports whether n is a live replica whose primary is not, so that it may hold the only copy.
-func (s *Snapshot) IsStandIn(n *Node) bool {
+// MayBeOnlyCopy reports whether n is a live replica whose primary is not, so that it may hold the only copy.
+func (s *Snapshot) MayBeOnlyCopy(n *Node) bool {
 	p := s.byID[n.Primary]
 	return n.Live() && n.IsReplica() && (p == nil || !p.Live()) && n.Keys.Total() > 0
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/ctl/ctl/internal/model/text"
 )
 
-// Refusal is why a node turns writes away, and what mends that.
+// Refusal is why a node turns writes away, and what resolves that.
 type Refusal struct{ Why, Remedy string }
 
 // RefusesWrites is nil unless the node's disk, or its want of replicas, makes it turn writes away.
@@ -17,9 +17,9 @@ func (n *Node) RefusesWrites() *Refusal {
 	r := n.Replication
 	switch needed := n.Settings.Int(MinReplicas, 1); {
 	case n.Disk.AppendFailed:
-		return &Refusal{"cannot save to its append-only file (MISCONF)", "free or mend its disk"}
+		return &Refusal{"cannot save to its append-only file (MISCONF)", "free space on its disk or repair it"}
 	case n.Disk.SaveFailed && n.Settings[StopOnSaveError] != "no" && (points != "" || !known):
-		return &Refusal{"cannot save its snapshot (MISCONF)", "free or mend its disk, and run BGSAVE on it"}
+		return &Refusal{"cannot save its snapshot (MISCONF)", "free space on its disk or repair it, and run BGSAVE on it"}
 	case r.IsPrimary && r.NeedsReplicas && r.GoodReplicas < needed:
 		return &Refusal{
 			fmt.Sprintf("has %d of the %d replicas that its %s asks for (NOREPLICAS)", r.GoodReplicas, needed, MinReplicas),

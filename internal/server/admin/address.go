@@ -7,8 +7,8 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// teachAddress has a peer meet the node, which takes its own IP from the connection of a MEET.
-func (a Admin) teachAddress(ctx context.Context, n, peer *topology.Node) error {
+// correctAddress has a peer meet the node, which takes its own IP from the connection of a MEET.
+func (a Admin) correctAddress(ctx context.Context, n, peer *topology.Node) error {
 	if peer == nil || !peer.Live() {
 		return fmt.Errorf("the node that was to tell %s its address no longer answers", n)
 	}

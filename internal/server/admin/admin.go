@@ -137,7 +137,7 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 		}
 		return conn.Takeover(ctx)
 	case plan.LearnAddress:
-		return a.teachAddress(ctx, n, snap.Node(step.Peer))
+		return a.correctAddress(ctx, n, snap.Node(step.Peer))
 	case plan.Assert:
 		return cmp.Or(conn.BumpEpoch(ctx), a.breakTies(ctx, snap, n, step.Slots))
 	case plan.CancelJobs:

@@ -30,7 +30,7 @@ func (a Admin) Agree(ctx context.Context, agreement topology.Agreement, pending 
 			err = pending(snap)
 		}
 		if d, ok := errors.AsType[*Disagreement](err); ok {
-			a.Waiting(fmt.Errorf("%s (%s in all)", d.Gaps[0], text.Count(len(d.Gaps), "gap")))
+			a.Waiting(fmt.Errorf("%s (%s in all)", d.Gaps[0], text.Count(len(d.Gaps), "disagreement")))
 		} else if err != nil {
 			a.Waiting(err)
 		}

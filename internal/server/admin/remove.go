@@ -22,7 +22,7 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 		case n == nil:
 		case n.IsPrimary() && !n.Slots.Empty():
 			return fmt.Errorf("%s was not removed, because it owns %s", n, n.Slots.Phrase())
-		case snap.IsStandIn(n):
+		case snap.MayBeOnlyCopy(n):
 			return fmt.Errorf("%s was not removed, because its primary has stopped answering", n)
 		case n.Live():
 			if err := a.onceLoaded(ctx, func() error { return a.Cluster.To(n).Reset(ctx) }); err != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 // AwaitSync waits for replicas to follow their primaries. With ExtendsWait, a transfer that makes
-// progress and has not started over earns more time, since its length depends on the data.
+// progress and has not started over gets more time, since its length depends on the data.
 func (a Admin) AwaitSync(ctx context.Context, ids ...topology.NodeID) error {
 	const longestTransfer = time.Hour
 	var first, previous *transfers
@@ -26,7 +26,7 @@ func (a Admin) AwaitSync(ctx context.Context, ids ...topology.NodeID) error {
 			return err
 		}
 		now := a.transfersOf(ctx, last, ids)
-		if !now.earnTime(first, previous, len(ids)) {
+		if !now.areProgressing(first, previous, len(ids)) {
 			return err
 		}
 		previous = now
@@ -40,7 +40,7 @@ type transfers struct {
 	progress int64 // changes while data is saved, sent or loaded
 }
 
-func (t *transfers) earnTime(first, previous *transfers, replicas int) bool {
+func (t *transfers) areProgressing(first, previous *transfers, replicas int) bool {
 	return t.active && t.progress != previous.progress && t.begun-first.begun <= int64(replicas)
 }
 

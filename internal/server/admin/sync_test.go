@@ -13,7 +13,7 @@ func TestOnlyProgressEarnsTime(t *testing.T) {
 		"started over": {transfers{active: true, begun: 7, progress: 20}, false},
 		"not syncing":  {transfers{begun: 5, progress: 20}, false},
 	} {
-		if got := test.now.earnTime(first, first, 1); got != test.want {
+		if got := test.now.areProgressing(first, first, 1); got != test.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -46,7 +46,7 @@ func (c Checker) RequireWritable(ctx context.Context, n *topology.Node) error {
 		return err
 	}
 	if err := c.Pool.To(n).TryWrite(ctx, n.Slots.Minus(n.Marked())); err != nil {
-		return failure.Refused.Errorf("%s takes no writes: %s", n, node.Cause(err)).Next("mend that on the node")
+		return failure.Refused.Errorf("%s refuses writes: %s", n, node.Cause(err)).Next("correct that on the node")
 	}
 	return nil
 }
@@ -71,7 +71,7 @@ func (c Checker) RequireCommands(ctx context.Context, to *topology.Node, names .
 	for _, n := range c.Snapshot.LiveShardOf(to) {
 		kinds, err := c.Pool.To(n).Commands(ctx, names)
 		if node.IsDenied(err) || node.IsUnsupported(err) {
-			return failure.Refused.Errorf("cannot tell whether %s has the commands that carry keys: %s", n, node.Cause(err)).Next("allow the user COMMAND INFO")
+			return failure.Refused.Errorf("cannot tell whether %s has the commands that ctl needs to send it keys: %s", n, node.Cause(err)).Next("allow the user COMMAND INFO")
 		}
 		if err != nil {
 			return err

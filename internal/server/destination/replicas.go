@@ -24,7 +24,7 @@ type ReplicaError struct {
 func (e *ReplicaError) Error() string { return fmt.Sprintf("replica %s %s", e.Replica, e.Why) }
 
 // ErrShardChanged means that the nodes no longer have the roles that the caller took them to have.
-var ErrShardChanged = errors.New("the shard has changed")
+var ErrShardChanged = errors.New("the shard's roles have changed")
 
 // Watcher waits for replicas.
 type Watcher struct {
@@ -84,7 +84,7 @@ func whyBehind(status node.Status, err error, primary *topology.Node, upTo topol
 func (w Watcher) requireSameShard(ctx context.Context, primary, replica *topology.Node, before topology.Vitals) error {
 	status, err := w.status(ctx, primary)
 	if err == nil && (!status.Replication.IsPrimary || status.Replication.History != before.Replication.History || !status.View.Knows(replica.ID)) {
-		return fmt.Errorf("%w: %s no longer feeds %s", ErrShardChanged, primary, replica)
+		return fmt.Errorf("%w: %s is no longer the primary of %s", ErrShardChanged, primary, replica)
 	}
 	return err
 }

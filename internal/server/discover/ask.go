@@ -46,7 +46,7 @@ func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []a
 		}
 		fault := c.FaultOf(err)
 		if fault.TimedOut = node.IsTimeout(err); fault.Kind == topology.Frozen && ctx.Err() == nil {
-			c.sideline(context.WithoutCancel(ctx), t.addr, conn, silence{*fault, asked})
+			c.skipWhileFrozen(context.WithoutCancel(ctx), t.addr, conn, silence{*fault, asked})
 		}
 		return answer{fault: fault}
 	})
@@ -83,8 +83,8 @@ func within[T any](ctx context.Context, c *Cluster, request func(context.Context
 	return request(ctx)
 }
 
-// sideline spares later snapshots the wait for a frozen node, until it answers in the background.
-func (c *Cluster) sideline(ctx context.Context, addr topology.Addr, conn *node.Conn, s silence) {
+// skipWhileFrozen spares later snapshots the wait for a frozen node, until it answers in the background.
+func (c *Cluster) skipWhileFrozen(ctx context.Context, addr topology.Addr, conn *node.Conn, s silence) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.silent[addr] = s

@@ -34,10 +34,10 @@ func LeaseName(verb string) string {
 	return fmt.Sprintf("%s%s/%s/%s/%d", leasePrefix, start, verb, unfitForName.ReplaceAllString(host, "_"), os.Getpid())
 }
 
-// Holder is another run's lease name.
-type Holder string
+// OtherRun is another run's lease name.
+type OtherRun string
 
-func (h Holder) String() string {
+func (h OtherRun) String() string {
 	parts := strings.Split(strings.TrimPrefix(string(h), leasePrefix), "/")
 	if len(parts) != 4 {
 		return string(h)
@@ -64,11 +64,11 @@ func (c *Cluster) clientNames(ctx context.Context, nodes []*topology.Node) (name
 	return names, err
 }
 
-// holderAmong is the oldest other run, or "".
-func (c *Cluster) holderAmong(names []string) (oldest Holder) {
+// otherRunAmong is the oldest other run, or "".
+func (c *Cluster) otherRunAmong(names []string) (oldest OtherRun) {
 	for _, name := range names {
-		if strings.HasPrefix(name, leasePrefix) && name != c.ClientName && (oldest == "" || Holder(name) < oldest) {
-			oldest = Holder(name)
+		if strings.HasPrefix(name, leasePrefix) && name != c.ClientName && (oldest == "" || OtherRun(name) < oldest) {
+			oldest = OtherRun(name)
 		}
 	}
 	return oldest
@@ -117,23 +117,23 @@ func (c *Cluster) requireAlone(ctx context.Context, nodes []*topology.Node) erro
 	// A server needs a moment to notice a dead process. Of two runs that start together, the
 	// older one waits longer, and so outlasts the other.
 	const grace = 300 * time.Millisecond
-	var holder Holder
+	var other OtherRun
 	errHeld := errors.New("held")
 	free := func() error {
 		names, err := c.clientNames(ctx, nodes)
-		if holder = c.holderAmong(names); holder != "" {
+		if other = c.otherRunAmong(names); other != "" {
 			return errHeld
 		}
 		return err
 	}
 	err := wait.Poll(ctx, grace, free)
-	if errors.Is(err, errHeld) && holder > Holder(c.ClientName) {
+	if errors.Is(err, errHeld) && other > OtherRun(c.ClientName) {
 		err = wait.Poll(ctx, c.ConnectTimeout, free)
 	}
 	switch {
 	case errors.Is(err, errHeld):
-		return failure.Refused.Errorf("another run holds the cluster: %s", holder).
-			Next("wait for that process to end, or stop it; its lease ends with it")
+		return failure.Refused.Errorf("another run holds the cluster: %s", other).
+			Next("wait for that process to end, or stop it; it leaves no lock behind")
 	case node.IsDenied(err), node.IsUnsupported(err):
 		return failure.Refused.Errorf("cannot tell whether another run holds the cluster: %w", err).
 			Next("allow this user CLIENT LIST")

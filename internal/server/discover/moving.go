@@ -29,7 +29,7 @@ func (c *Cluster) Announce(ctx context.Context, nodes []*topology.Node, slots sl
 }
 
 // Moving is the slots that another run has announced. It is empty if ctl may not list clients.
-func (c *Cluster) Moving(ctx context.Context, nodes []*topology.Node) (slots slot.Set, by Holder) {
+func (c *Cluster) Moving(ctx context.Context, nodes []*topology.Node) (slots slot.Set, by OtherRun) {
 	names, _ := c.clientNames(ctx, nodes) // those that did answer are enough
 	for _, name := range names {
 		if list, announces := strings.CutPrefix(name, movingPrefix); announces {
@@ -37,5 +37,5 @@ func (c *Cluster) Moving(ctx context.Context, nodes []*topology.Node) (slots slo
 			slots = slots.Union(announced)
 		}
 	}
-	return slots, c.holderAmong(names)
+	return slots, c.otherRunAmong(names)
 }

@@ -94,7 +94,7 @@ func (w *walk) checkOneCluster(seeds, forgotten []topology.Addr) error {
 			if len(w.nodes[0].View.Members) > 1 || len(n.View.Members) > 1 {
 				return apart.Next("give addresses of one cluster only")
 			}
-			form := advice.Say("each stands alone; to form a cluster in which each keeps its keys").Run("create", "--keep-data")
+			form := advice.Say("each is a lone node; to form a cluster in which each keeps its keys").Run("create", "--keep-data")
 			for _, seed := range seeds {
 				form.Command.At = strings.TrimPrefix(form.Command.At+","+seed.String(), ",")
 			}

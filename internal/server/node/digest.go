@@ -171,7 +171,7 @@ func normalizeScores(words []any) error {
 // memberSum adds up the hashes of members, which gives the same in any order.
 type memberSum struct {
 	members int64
-	lanes   [sha256.Size / 8]uint64
+	parts   [sha256.Size / 8]uint64
 	seen    map[[sha256.Size]byte]bool // nil if repeats are counted again
 }
 
@@ -184,8 +184,8 @@ func (s *memberSum) add(member []any) {
 		s.seen[sum] = true
 	}
 	s.members++
-	for i := range s.lanes {
-		s.lanes[i] += binary.LittleEndian.Uint64(sum[8*i:])
+	for i := range s.parts {
+		s.parts[i] += binary.LittleEndian.Uint64(sum[8*i:])
 	}
 }
 
@@ -202,8 +202,8 @@ func (d digester) addUnordered(ctx context.Context, kind KeyType) error {
 		sum = memberSum{seen: map[[sha256.Size]byte]bool{}}
 		_, err = d.scan(ctx, kind, members, &sum)
 	}
-	for _, lane := range sum.lanes {
-		d.add(strconv.FormatUint(lane, 16))
+	for _, part := range sum.parts {
+		d.add(strconv.FormatUint(part, 16))
 	}
 	return err
 }

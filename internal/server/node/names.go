@@ -31,7 +31,7 @@ func (c *Conn) showWithoutName(ctx context.Context, socket *redis.Conn) error {
 	ctx, cancel := withDeadline(ctx)
 	defer cancel()
 	if err := socket.Do(ctx, "SUBSCRIBE", c.pool.ClientName).Err(); err != nil {
-		return fmt.Errorf("it has no CLIENT command, so allow that, or SUBSCRIBE and PUBSUB CHANNELS, by which runs keep each other out: %w", err)
+		return fmt.Errorf("ctl needs CLIENT, or else SUBSCRIBE and PUBSUB CHANNELS, to keep other ctl runs out, and this node allows neither: %w", err)
 	}
 	return nil
 }

@@ -139,14 +139,14 @@ func (c *Conn) DeleteIf(ctx context.Context, access Access, keys []Key, choose f
 		return err
 	}
 	values, err := c.Dump(ctx, access, keys)
-	var doomed []Key
+	var chosen []Key
 	if err == nil {
-		doomed, err = choose(values)
+		chosen, err = choose(values)
 	}
-	if err != nil || len(doomed) == 0 {
+	if err != nil || len(chosen) == 0 {
 		return errors.Join(err, run(command{"UNWATCH"}))
 	}
-	return run(command{"MULTI"}, withKeys(command{"UNLINK"}, doomed), command{"EXEC"})
+	return run(command{"MULTI"}, withKeys(command{"UNLINK"}, chosen), command{"EXEC"})
 }
 
 func withKeys(args command, keys []Key) command {

@@ -39,7 +39,7 @@ func (m Meter) Weigh(ctx context.Context, metric plan.Metric) (*topology.Snapsho
 func (m Meter) load(ctx context.Context, snap *topology.Snapshot, metric plan.Metric) (*plan.Load, error) {
 	for _, n := range snap.Owners() {
 		if !n.Live() {
-			return nil, failure.Refused.Errorf("%s %s, so its slots cannot be weighed", n, n.Fault.Detail).Run("check")
+			return nil, failure.Refused.Errorf("%s %s, so its slots cannot be measured", n, n.Fault.Detail).Run("check")
 		}
 		if !n.Allowed(topology.CheckKeys) {
 			return nil, failure.Refused.Errorf("%s does not let this user read %s", n, topology.CheckKeys).Next("allow the user those commands")
@@ -135,7 +135,7 @@ func explainMissingRate(n *topology.Node, metric plan.Metric, err error) error {
 	switch {
 	case node.IsUnsupported(err):
 		return failure.Refused.Errorf("%s (%s) cannot measure %s by slot", n, n.Server, metric).
-			Next("that takes Redis 8.2 or Valkey 8.0 with cluster-slot-stats-enabled yes; --by keys and --by memory work here")
+			Next("that needs Redis 8.2 or Valkey 8.0 with cluster-slot-stats-enabled yes; --by keys and --by memory work here")
 	case errors.Is(err, node.ErrNoStat):
 		value := "yes"
 		if n.Dialect == topology.RedisAtomic {

@@ -33,7 +33,7 @@ func Open(paths []string) ([]File, error) {
 			found, err := openFolder(path)
 			if err != nil {
 				return nil, failure.Usage.Errorf("cannot use the backup in %s: %w", path, err).
-					Next("give a whole backup, or name RDB files to take only what they hold")
+					Next("give a complete backup, or name single RDB files to restore only their keys")
 			}
 			files = append(files, found...)
 			continue

@@ -132,7 +132,7 @@ func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topol
 			Next("empty it first").Run("rebalance", "--weight", n.ID.Short()+"=0")
 	}
 	if o.ReplicaOf == "" {
-		return neediest(snap, n)
+		return bestPrimary(snap, n)
 	}
 	primary, err := snap.ResolvePrimary(o.ReplicaOf)
 	switch {
@@ -146,8 +146,8 @@ func choosePrimary(snap *topology.Snapshot, n *topology.Node, o Options) (*topol
 	return primary, nil
 }
 
-// neediest chooses among the primaries whose data n can read. One with no replica comes first, even if it has no slots yet.
-func neediest(snap *topology.Snapshot, n *topology.Node) (*topology.Node, error) {
+// bestPrimary chooses among the primaries whose data n can read. One with no replica comes first, even if it has no slots yet.
+func bestPrimary(snap *topology.Snapshot, n *topology.Node) (*topology.Node, error) {
 	owners := slices.DeleteFunc(snap.Owners(), func(p *topology.Node) bool { return !p.Live() })
 	if len(owners) == 0 {
 		return nil, failure.Refused.Errorf("no primary with slots answers").Run("check")
@@ -166,9 +166,9 @@ func neediest(snap *topology.Snapshot, n *topology.Node) (*topology.Node, error)
 	}
 	switch {
 	case len(bare) > 0:
-		return placement.Neediest(bare, n), nil
+		return placement.BestPrimaryFor(bare, n), nil
 	case len(others) > 0:
-		return placement.Neediest(others, n), nil
+		return placement.BestPrimaryFor(others, n), nil
 	}
 	return nil, guard.RequireFollower(owners[0], n)
 }

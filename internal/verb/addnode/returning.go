@@ -41,7 +41,7 @@ func (o Operation) planReset(snap *topology.Snapshot, n *topology.Node) (*reset,
 	}
 	losesData := n.Keys.Total() > 0 && (r.shard == nil || n.MayHoldKeysLostBy(r.shard))
 	if losesData && !o.DiscardData {
-		next := advice.Say("copy its data files if you need them; then take it back empty").Run("add-node", "--discard-data")
+		next := advice.Say("copy its data files if you need them; then empty it and add it again").Run("add-node", "--discard-data")
 		if next.Command.Lead = []string{n.Dial.String()}; o.Replica {
 			next.Command.Args = append(next.Command.Args, "--replica")
 		}

@@ -58,7 +58,7 @@ func Plan(snap *topology.Snapshot, findings health.Findings, fromReplicas bool) 
 	}
 	if len(lacking) > 0 {
 		return nil, failure.Refused.Errorf("cannot back up from replicas: %s", strings.Join(lacking, "; ")).
-			Next("add or mend a replica there, or leave out --from-replicas to read the primaries")
+			Next("add a replica there or get one in sync, or leave out --from-replicas to read the primaries")
 	}
 	return shards, nil
 }
@@ -92,7 +92,7 @@ func whyUnfit(primary, replica *topology.Node) string {
 	case !topology.CanRead(primary, replica):
 		return "runs a server that cannot read all of its data"
 	case replica.Replication.Offset == primary.Replication.Offset && replica.Keys.Total() < primary.Keys.Total():
-		return "has all of its writes, yet fewer keys"
+		return "is at the same replication offset, but has fewer keys"
 	}
 	for name := range primary.Modules {
 		if _, has := replica.Modules[name]; !has {

@@ -32,11 +32,11 @@ func publish(names []string, from staging, dir string, syncDir func(string) erro
 		}
 	}
 	if err != nil {
-		return failure.Incomplete.Errorf("the backup in %s is unfinished, and any earlier one there is no longer whole: %w", dir, err).
-			Next("mend that, and run it again")
+		return failure.Incomplete.Errorf("the backup in %s is unfinished, and any earlier one there is no longer complete: %w", dir, err).
+			Next("correct that, and run it again")
 	}
 	if err := errors.Join(remove(dir, stale...), syncDir(dir)); err != nil {
-		return failure.Incomplete.Errorf("the backup is whole, but a file of the earlier one may remain: %w", err).Next("remove that file")
+		return failure.Incomplete.Errorf("the backup is complete, but a file of the earlier one may remain: %w", err).Next("remove that file")
 	}
 	return nil
 }

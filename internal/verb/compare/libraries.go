@@ -8,8 +8,8 @@ import (
 
 // library is what the primaries of a side have under one name.
 type library struct {
-	holders int
-	codes   map[string]bool
+	primaries int
+	codes     map[string]bool
 }
 
 func (s *side) libraries(ctx context.Context) (map[string]library, error) {
@@ -23,7 +23,7 @@ func (s *side) libraries(ctx context.Context) (map[string]library, error) {
 			return nil, err
 		}
 		for name, code := range digests {
-			l := library{libraries[name].holders + 1, map[string]bool{code: true}}
+			l := library{libraries[name].primaries + 1, map[string]bool{code: true}}
 			maps.Copy(l.codes, libraries[name].codes)
 			libraries[name] = l
 		}
@@ -43,14 +43,14 @@ func compareLibraries(ctx context.Context, source, target *side) (map[Kind][]str
 	}
 	names := map[Kind][]string{}
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
-		if theirs[name].holders < len(target.servers) {
+		if theirs[name].primaries < len(target.servers) {
 			names[Missing] = append(names[Missing], name)
 		} else if !maps.Equal(ours[name].codes, theirs[name].codes) {
 			names[OtherValue] = append(names[OtherValue], name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(theirs)) {
-		if ours[name].holders == 0 {
+		if ours[name].primaries == 0 {
 			names[Extra] = append(names[Extra], name)
 		}
 	}

@@ -28,7 +28,7 @@ func plan(readings []Reading, name topology.Setting, value string) (*Update, err
 	case len(lacking) == len(readings):
 		return nil, failure.Refused.Errorf("no node has a setting named %.60q", name).Next("list them all").Run("config get", "*")
 	case isParticular(name):
-		return nil, failure.Refused.Errorf("%s is particular to each node, so it is not set for a whole cluster", name).
+		return nil, failure.Refused.Errorf("%s differs from node to node, so ctl does not set it for a whole cluster", name).
 			Next("change it on one node at a time, with CONFIG SET or in that node's configuration file")
 	case len(lacking) > 0:
 		return nil, failure.Refused.Errorf("there is no setting %s on %s", name, text.List(lacking)).Next("upgrade those nodes first")

@@ -64,7 +64,7 @@ func (r Report) Verdict() error {
 		return err
 	}
 	return failure.Incomplete.Errorf("the nodes differ in %s", text.Count(len(r.Rows), "setting")).
-		Next("give every node the value that you mean").Run("config set", string(r.Rows[0].Name), "VALUE")
+		Next("set the same value on every node").Run("config set", string(r.Rows[0].Name), "VALUE")
 }
 
 func read(ctx context.Context, s *operation.Session, patterns ...string) (report Report, readings []Reading, err error) {

@@ -201,11 +201,11 @@ func (u *Update) restore(ctx context.Context, s *operation.Session, o *Outcome) 
 	if err := o.readBack(ctx, conn); err != nil || o.isAsBefore() {
 		return err
 	}
-	return errors.New("it reads back as another")
+	return errors.New("CONFIG GET then returns a different value")
 }
 
 func (u *Update) setFailure() error {
-	const next = "correct the value, or mend what those nodes report; then run the command again"
+	const next = "correct the value, or resolve the errors that those nodes report; then run the command again"
 	switch stuck := u.In(NotPutBack); {
 	case len(stuck) > 0:
 		return failure.Incomplete.Errorf("setting %s failed on %s. The old value could not be put back on %s, which may have the new one until a restart",

@@ -62,7 +62,7 @@ func among(snap *topology.Snapshot, ids []topology.NodeID) []*topology.Node {
 // RequireRemovable refuses a node that data depends on, or that could not be kept out.
 func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	for _, replica := range snap.ReplicasOf(n.ID) {
-		if snap.IsStandIn(replica) && n.Slots.Empty() && !snap.SeenByPeers(n) {
+		if snap.MayBeOnlyCopy(replica) && n.Slots.Empty() && !snap.SeenByPeers(n) {
 			return failure.Refused.Errorf("%s is down, and its replica %s holds keys that a new primary would replace", n, replica).
 				Run("fix", "--force-failover")
 		}
@@ -72,9 +72,9 @@ func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 		return failure.Refused.Errorf("%s %s, so it cannot be reset and would rejoin", n, n.Fault.Detail).Next("stop it, or wait until it answers")
 	case snap.SeenByPeers(n):
 		return failure.Refused.Errorf("ctl cannot reach %s, which the other members see as healthy: from here it %s", n, n.Fault.Detail).Advise(health.ReachAdvice)
-	case snap.IsStandIn(n) && snap.Node(n.Primary) != nil && snap.SeenByPeers(snap.Node(n.Primary)):
+	case snap.MayBeOnlyCopy(n) && snap.Node(n.Primary) != nil && snap.SeenByPeers(snap.Node(n.Primary)):
 		return failure.Refused.Errorf("ctl cannot reach the primary of %s, so it cannot tell that its keys are safe", n).Advise(health.ReachAdvice)
-	case snap.IsStandIn(n):
+	case snap.MayBeOnlyCopy(n):
 		return failure.Refused.Errorf("the primary of %s does not answer, so this may be the only copy of its keys", n).
 			Next("bring the primary back, or promote the replica").Run("fix", "--force-failover")
 	case n.IsReplica() && n.Live() && snap.Node(n.Primary) != nil && n.MayHoldKeysLostBy(snap.Node(n.Primary)):
@@ -114,7 +114,7 @@ func removal(snap *topology.Snapshot, leaving, replicas []topology.NodeID) ([]pl
 	for i := range shards {
 		shards[i].Replicas = slices.DeleteFunc(shards[i].Replicas, func(r *topology.Node) bool { return leaves(r) || slices.Contains(orphans, r) })
 	}
-	shards, err := rehome(shards, orphans)
+	shards, err := reattach(shards, orphans)
 	if err != nil {
 		return nil, err
 	}
@@ -132,8 +132,8 @@ func removal(snap *topology.Snapshot, leaving, replicas []topology.NodeID) ([]pl
 	return steps, nil
 }
 
-// rehome gives each replica a primary whose data it can read. Those with less choice go first.
-func rehome(shards []placement.Shard, orphans []*topology.Node) ([]placement.Shard, error) {
+// reattach gives each replica a primary whose data it can read. Those with less choice go first.
+func reattach(shards []placement.Shard, orphans []*topology.Node) ([]placement.Shard, error) {
 	var unrestricted []*topology.Node
 	for _, r := range orphans {
 		readable := slices.DeleteFunc(slices.Clone(shards), func(s placement.Shard) bool { return !guard.CanFollow(s.Primary, r) })
@@ -142,11 +142,11 @@ func rehome(shards []placement.Shard, orphans []*topology.Node) ([]placement.Sha
 			return nil, failure.Refused.Errorf("no live primary can take the replica %s", r).Next("remove it too")
 		case len(readable) == 0:
 			return nil, failure.Refused.Errorf("no primary that stays can take a replica: %v", guard.RequireFollower(shards[0].Primary, r)).
-				Next("upgrade %s, or remove it too by adding it to the nodes, after a comma", r)
+				Next("upgrade %s, or remove it too by naming both nodes, separated by a comma", r)
 		case len(readable) == len(shards):
 			unrestricted = append(unrestricted, r)
 		default:
-			primary := placement.Neediest(readable, r)
+			primary := placement.BestPrimaryFor(readable, r)
 			i := slices.IndexFunc(shards, func(s placement.Shard) bool { return s.Primary == primary })
 			shards[i].Replicas = append(shards[i].Replicas, r)
 		}

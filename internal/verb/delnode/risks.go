@@ -32,7 +32,7 @@ func electionRisks(before, drained *topology.Snapshot) (risks []advice.Risk) {
 	if !slices.ContainsFunc(before.Owners(), func(n *topology.Node) bool { return drained.Node(n.ID).Slots.Empty() }) {
 		return nil
 	}
-	const consequence = "the rest are not the majority (quorum) that an election needs, so no replica can take over"
+	const consequence = "the remaining primaries are not the majority (quorum) that an election needs, so no replica can take over"
 	if voters := len(shards); 2*(voters-1) <= owners {
 		left := fmt.Sprintf("slots will be on only %d of the primaries", owners)
 		if voters < owners {

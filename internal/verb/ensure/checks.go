@@ -23,7 +23,7 @@ func (r *roles) check() (err error) {
 			return failure.Refused.Errorf("ctl cannot reach %s, which the other members see as healthy: from here it %s", n, n.Fault.Detail).Advise(health.ReachAdvice)
 		case !n.Live():
 			return failure.Refused.Errorf("%s %s, and no replica has taken over its %s", n, n.Fault.Detail, text.Count(n.Slots.Len(), "slot")).
-				Next("start it again, or see what fix can do").Run("fix")
+				Next("start it again, or repair the cluster").Run("fix")
 		}
 	}
 	if r.layout, _, err = plan.Resume(r.snap, slot.All()); err != nil {
@@ -33,7 +33,7 @@ func (r *roles) check() (err error) {
 		return err
 	}
 	for _, n := range r.snap.Nodes {
-		if primary := r.snap.Node(n.Primary); r.isListed(n) && n.InSync() && primary != nil && r.standIns(primary) > 0 && n.HasEvictedKeysOf(primary) {
+		if primary := r.snap.Node(n.Primary); r.isListed(n) && n.InSync() && primary != nil && r.leavingCopies(primary) > 0 && n.HasEvictedKeysOf(primary) {
 			return guard.RequireWholeCopy(primary, n) // it could not replace the members that leave
 		}
 		// A listed node may be given another primary, which empties it as removing it would.

@@ -51,7 +51,7 @@ func (r *roles) listedIn(primary *topology.Node) (members []*topology.Node) {
 }
 
 // findLoose also frees a replica that is next to its primary, if a member that is yet to be removed
-// can stand in for it meanwhile.
+// keeps a copy of the data meanwhile.
 func (r *roles) findLoose() {
 	r.loose = r.snap.Where(func(n *topology.Node) bool { return n.IsReplica() && slices.Contains(r.Emptied, n.ID) })
 	for _, primary := range r.snap.Owners() {
@@ -60,12 +60,12 @@ func (r *roles) findLoose() {
 			continue
 		}
 		crowded := slices.DeleteFunc(members[1:], func(n *topology.Node) bool { return r.weighted[n] || !placement.FailTogether(members[0], n) })
-		r.loose = append(r.loose, crowded[:min(len(crowded), r.standIns(primary))]...)
+		r.loose = append(r.loose, crowded[:min(len(crowded), r.leavingCopies(primary))]...)
 	}
 }
 
-// standIns counts the members of a shard that are to be removed, and have its data until then.
-func (r *roles) standIns(primary *topology.Node) int {
+// leavingCopies counts the members of a shard that are to be removed, and have its data until then.
+func (r *roles) leavingCopies(primary *topology.Node) int {
 	return len(slices.DeleteFunc(r.snap.LiveShardOf(primary), func(n *topology.Node) bool {
 		return !r.Prune || r.isListed(n) || (n != primary && !n.InSync())
 	}))

@@ -44,7 +44,7 @@ func (r *roles) attachments() (early, late []plan.Step) {
 		now := slices.DeleteFunc(r.snap.LiveShardOf(s.current), func(n *topology.Node) bool {
 			return !r.isListed(n) || slices.ContainsFunc(r.shards, func(o shard) bool { return o.current == n && n != s.current })
 		})
-		spare[s.current.ID] = len(now) + r.standIns(s.current) - len(s.Members())
+		spare[s.current.ID] = len(now) + r.leavingCopies(s.current) - len(s.Members())
 		for _, n := range without(s.Members(), s.current) {
 			if n.Primary != s.current.ID {
 				waiting = append(waiting, plan.Step{Action: plan.Replicate, Node: n.ID, Peer: s.current.ID})

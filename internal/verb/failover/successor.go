@@ -15,7 +15,7 @@ import (
 // drawbacks is what promoting the replica would cost. ctl chooses no replica that has any.
 func drawbacks(snap *topology.Snapshot, primary, successor *topology.Node) (costs []string) {
 	if err := guard.RequireFollower(primary, successor); err != nil {
-		costs = append(costs, fmt.Sprintf("%s, so it may lack some of them", err))
+		costs = append(costs, fmt.Sprintf("%s, so it may be missing keys", err))
 	}
 	for _, n := range snap.LiveShardOf(primary) {
 		if err := guard.RequireFollower(successor, n); n != successor && err != nil {
@@ -26,7 +26,7 @@ func drawbacks(snap *topology.Snapshot, primary, successor *topology.Node) (cost
 		costs = append(costs, err.Error())
 	}
 	if refusal := successor.RefusesWrites(); refusal != nil {
-		costs = append(costs, fmt.Sprintf("%s %s, so it would take no writes", successor, refusal.Why))
+		costs = append(costs, fmt.Sprintf("%s %s, so it would refuse writes", successor, refusal.Why))
 	}
 	return costs
 }
@@ -46,7 +46,7 @@ func harmless(snap *topology.Snapshot, primary *topology.Node, replicas []*topol
 	candidates := slices.DeleteFunc(slices.Clone(replicas), func(n *topology.Node) bool { return len(drawbacks(snap, primary, n)) > 0 })
 	if len(candidates) == 0 {
 		return nil, failure.Refused.Errorf("no replica can safely replace %s: %s", primary, drawbacks(snap, primary, replicas[0])[0]).
-			Next("if that is meant, as in an upgrade, name the replica").Run("failover", replicas[0].ID.Short())
+			Next("if you accept that, as during an upgrade, name the replica").Run("failover", replicas[0].ID.Short())
 	}
 	return candidates, nil
 }

@@ -17,10 +17,10 @@ import (
 func (r *run) restartLone(ctx context.Context, old *topology.Node) error {
 	cluster := r.session.Cluster
 	conn := cluster.To(old)
-	r.say("holding the writes of %s, and saving its data", old)
+	r.say("pausing writes on %s, and saving its data", old)
 	release, err := holdWrites(ctx, conn, old.RunID)
 	if err != nil {
-		return fmt.Errorf("%s was not restarted, because its writes could not be held: %w", old, err)
+		return fmt.Errorf("%s was not restarted, because its writes could not be paused: %w", old, err)
 	}
 	defer release()
 	if err := conn.Save(ctx, r.session.Wait); err != nil {

@@ -61,12 +61,12 @@ func Operation(o Options) operation.Once {
 			a.Cutoff = o.StartedBefore
 		}
 		a.Skipped = topology.IDs(snap.Where(func(n *topology.Node) bool { return !due[n.ID] }))
-		var homes []string
+		var primaries []string
 		for _, primary := range snap.Owners() {
-			homes = append(homes, homeOf(snap, primary, goal).ID.Short())
+			primaries = append(primaries, finalPrimary(snap, primary, goal).ID.Short())
 		}
 		a.Rest = advice.Run("roll", append(s.Given.Except("started-before", "primaries"),
-			"--started-before", a.Cutoff.UTC().Format(time.RFC3339Nano), "--primaries", strings.Join(homes, ","))...)
+			"--started-before", a.Cutoff.UTC().Format(time.RFC3339Nano), "--primaries", strings.Join(primaries, ","))...)
 		return &operation.Change{Actions: []operation.Action{a}, Risks: Risks(snap, a.Steps)}, nil
 	}
 }

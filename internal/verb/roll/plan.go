@@ -64,16 +64,16 @@ func Plan(snap *topology.Snapshot, goal Goal) ([]Step, error) {
 				restarts = append(restarts, Step{Kind: Restart, Node: n.ID})
 			}
 		}
-		home := homeOf(snap, primary, goal)
+		final := finalPrimary(snap, primary, goal)
 		switch {
 		case goal.Due[primary.ID]:
-			steps, err := planPrimary(snap, primary, home, goal.AcceptDowntime)
+			steps, err := planPrimary(snap, primary, final, goal.AcceptDowntime)
 			if err != nil {
 				return nil, err
 			}
 			replicas, primaries = append(replicas, restarts...), append(primaries, steps...)
-		case home != primary:
-			displaced = append(append(displaced, restarts...), Step{Kind: Failback, Node: home.ID, Peer: primary.ID})
+		case final != primary:
+			displaced = append(append(displaced, restarts...), Step{Kind: Failback, Node: final.ID, Peer: primary.ID})
 		default:
 			replicas = append(replicas, restarts...)
 		}
@@ -81,8 +81,8 @@ func Plan(snap *topology.Snapshot, goal Goal) ([]Step, error) {
 	return slices.Concat(displaced, replicas, primaries), nil
 }
 
-// homeOf is the node that should be the shard's primary in the end.
-func homeOf(snap *topology.Snapshot, primary *topology.Node, goal Goal) *topology.Node {
+// finalPrimary is the node that should be the shard's primary in the end.
+func finalPrimary(snap *topology.Snapshot, primary *topology.Node, goal Goal) *topology.Node {
 	if primary.Slots.Empty() { // servers hold no election for it
 		return primary
 	}
@@ -97,7 +97,7 @@ func homeOf(snap *topology.Snapshot, primary *topology.Node, goal Goal) *topolog
 	return primary
 }
 
-func planPrimary(snap *topology.Snapshot, primary, home *topology.Node, acceptDowntime bool) ([]Step, error) {
+func planPrimary(snap *topology.Snapshot, primary, final *topology.Node, acceptDowntime bool) ([]Step, error) {
 	restart := Step{Kind: Restart, Node: primary.ID}
 	if primary.Slots.Empty() {
 		return []Step{restart}, nil
@@ -111,13 +111,13 @@ func planPrimary(snap *topology.Snapshot, primary, home *topology.Node, acceptDo
 		return []Step{restart}, requirePersistence(primary)
 	}
 	// What the replicas can read is not known until they have restarted.
-	heir, err := successor(snap, primary, home.ID, unfitToServe)
+	promoted, err := successor(snap, primary, final.ID, unfitToServe)
 	if err != nil {
 		return nil, err
 	}
-	steps := []Step{{Kind: Failover, Node: heir.ID, Peer: primary.ID}, restart}
-	if heir != home {
-		steps = append(steps, Step{Kind: Failback, Node: home.ID, Peer: heir.ID})
+	steps := []Step{{Kind: Failover, Node: promoted.ID, Peer: primary.ID}, restart}
+	if promoted != final {
+		steps = append(steps, Step{Kind: Failback, Node: final.ID, Peer: promoted.ID})
 	}
 	return steps, nil
 }
@@ -127,7 +127,7 @@ func Risks(snap *topology.Snapshot, steps []Step) (risks []advice.Risk) {
 	for _, step := range steps {
 		if step.Downtime {
 			risks = append(risks, advice.Risk(fmt.Sprintf(
-				"%s has no replica: its writes are held while it saves, and its slots, or with cluster-require-full-coverage perhaps all, are down while it restarts", snap.Name(step.Node))))
+				"%s has no replica: its writes are paused while it saves, and its slots are down while it restarts (all slots may be, with cluster-require-full-coverage)", snap.Name(step.Node))))
 		}
 	}
 	for _, n := range snap.Owners() {

@@ -14,7 +14,7 @@ import (
 )
 
 // requireHealthy is nil when the cluster can spare a node. It excuses a replica that is due and
-// cannot read the data of a primary that is not: only its own restart can mend that.
+// cannot read the data of a primary that is not: only its own restart can change that.
 func requireHealthy(snap *topology.Snapshot, findings health.Findings, due Due) error {
 	excused := func(id topology.NodeID) bool {
 		n, primary := snap.Node(id), snap.PrimaryOf(id)
@@ -33,7 +33,7 @@ func requireHealthy(snap *topology.Snapshot, findings health.Findings, due Due) 
 		case !n.Live():
 			return fmt.Errorf("the cluster is not healthy: %s %s", n, n.Fault.Detail)
 		case n.RunID == "":
-			return fmt.Errorf("%s does not let this user run INFO, so a restart cannot be seen", n)
+			return fmt.Errorf("%s does not let this user run INFO, so ctl cannot tell when it has restarted", n)
 		case n.IsReplica() && !excused(n.ID):
 			if err := admin.Synced(snap, n.ID); err != nil {
 				return err
@@ -58,7 +58,7 @@ func requireRestartable(snap *topology.Snapshot, n *topology.Node, step Step) er
 func requireNoOtherRestart(before, now *topology.Snapshot, step Step) error {
 	for _, n := range now.Live() {
 		if old := before.Node(n.ID); old != nil && old.RunID != n.RunID && (step.Kind != Restart || n.ID != step.Node) {
-			return failure.Incomplete.Errorf("%s restarted out of turn: it had %s, and has %s", n, text.Count(old.Keys.Total(), "key"), text.Number(n.Keys.Total())).
+			return failure.Incomplete.Errorf("%s restarted unexpectedly: it had %s, and now has %s", n, text.Count(old.Keys.Total(), "key"), text.Number(n.Keys.Total())).
 				Next("check its data, and make sure that the command restarts only the node that it is given")
 		}
 	}
@@ -107,7 +107,7 @@ func successor(snap *topology.Snapshot, primary *topology.Node, preferred topolo
 	}
 	fit := slices.DeleteFunc(slices.Clone(replicas), func(n *topology.Node) bool { return unfit(snap, n) != nil })
 	if len(fit) == 0 {
-		return nil, failure.Refused.Errorf("no replica can safely replace %s: %v", primary, unfit(snap, replicas[0])).Next("mend that first")
+		return nil, failure.Refused.Errorf("no replica can safely replace %s: %v", primary, unfit(snap, replicas[0])).Next("correct that first")
 	}
 	rank := func(n *topology.Node) int {
 		return slices.Index([]bool{n.ID == preferred, !n.Has(topology.FlagNoFailover) && n.Addr.Host != primary.Addr.Host, !n.Has(topology.FlagNoFailover), true}, true)

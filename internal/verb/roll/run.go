@@ -76,7 +76,7 @@ func (r *run) awaitHealthy(ctx context.Context) (*topology.Snapshot, error) {
 		err := requireHealthy(snap, health.Examine(snap), r.action.due)
 		if err != nil {
 			r.session.Events.Waiting(err)
-			r.teachAddresses(ctx, snap)
+			r.correctAddresses(ctx, snap)
 		}
 		return err
 	})
@@ -86,8 +86,8 @@ func (r *run) awaitHealthy(ctx context.Context) (*topology.Snapshot, error) {
 	return snap, err
 }
 
-// teachAddresses is for a node that came back at another IP, and gives clients the old one until a peer meets it.
-func (r *run) teachAddresses(ctx context.Context, snap *topology.Snapshot) {
+// correctAddresses is for a node that came back at another IP, and gives clients the old one until a peer meets it.
+func (r *run) correctAddresses(ctx context.Context, snap *topology.Snapshot) {
 	for _, n := range snap.Live() {
 		if witness := snap.WitnessOfStaleIP(n); witness != nil && r.changed {
 			_ = r.session.Cluster.To(witness).Meet(ctx, n) // the next look shows whether it worked
