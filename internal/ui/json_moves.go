@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"time"
+
 	"github.com/ctl/ctl/internal/migrate"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -23,15 +25,16 @@ type savedMove struct {
 // planJSON is a plan in its saved format, with the estimates beside it.
 type planJSON struct {
 	plan.Saved
-	Nodes  []savedNode `json:"nodes"`
-	Moves  []savedMove `json:"moves"`
-	Metric plan.Metric `json:"metric,omitempty"`
-	Notes  []string    `json:"notes,omitempty"`
+	Nodes    []savedNode `json:"nodes"`
+	Moves    []savedMove `json:"moves"`
+	Metric   plan.Metric `json:"metric,omitempty"`
+	Notes    []string    `json:"notes,omitempty"`
+	Expected int64       `json:"expected_seconds,omitempty"`
 }
 
 // planJSONOf describes a plan. load is nil unless the plan balances one.
 func planJSONOf(p *migrate.Prepared, load *plan.Load) planJSON {
-	doc := planJSON{Saved: p.Saved(), Nodes: []savedNode{}, Moves: []savedMove{}, Notes: p.Notes}
+	doc := planJSON{Saved: p.Saved(), Nodes: []savedNode{}, Moves: []savedMove{}, Notes: p.Notes, Expected: int64(p.Expected.Round(time.Second).Seconds())}
 	for i, n := range doc.Saved.Nodes {
 		doc.Nodes = append(doc.Nodes, savedNode{SavedNode: n})
 		if load != nil {

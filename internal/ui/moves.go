@@ -81,6 +81,19 @@ func (u *UI) moves(p *migrate.Prepared) {
 	u.table(t, "SLOTS", "SIZE")
 	u.Say("%s to move, with about %s and %s.", text.Count(p.Moved().Len(), "slot"), text.Count(keys, "key"), text.Bytes(bytes))
 	u.Say("Engine: %s.", text.List(engines))
+	if p.Expected >= 5*time.Second {
+		u.Say("Expect it to take about %s, or longer on busy servers or a slow network.", roughly(p.Expected))
+	}
+}
+
+func roughly(d time.Duration) string {
+	switch {
+	case d < 90*time.Second:
+		return text.Count(int(d.Round(5*time.Second).Seconds()), "second")
+	case d < 3*time.Hour:
+		return text.Count(int(d.Round(time.Minute).Minutes()), "minute")
+	}
+	return text.Count(int(d.Round(time.Hour).Hours()), "hour")
 }
 
 // moveResult says what a run of moves did, and where it stopped if it did not finish.
@@ -117,7 +130,7 @@ func (u *UI) explainRebalance(m *rebalance.Moves) {
 	if len(m.Outcome.LeftOut) > 0 && u.IsRedisCLI() {
 		u.Say("Left out for having no slots: %s. Add --cluster-use-empty-masters to include an empty primary.", text.List(m.Outcome.LeftOut))
 	} else if len(m.Outcome.LeftOut) > 0 {
-		u.Say("Left out for having no slots: %s. Add --use-empty-masters, or a --weight, to include an empty primary.", text.List(m.Outcome.LeftOut))
+		u.Say("Left out for having no slots: %s. Add --use-empty-primaries, or a --weight, to include an empty primary.", text.List(m.Outcome.LeftOut))
 	}
 	for _, s := range m.Dominant {
 		u.dominant(m.Load, s)

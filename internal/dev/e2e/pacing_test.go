@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -62,4 +63,12 @@ func TestMoveWaitsForALaggingReplica(t *testing.T) {
 	replica.Do("CLUSTER", "FAILOVER", "TAKEOVER")
 	x.Settle()
 	x.RequireIntact(data...)
+}
+
+func TestThePlanOfALongMoveSaysHowLong(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	x.Fill(slotsOfA, 3)
+	ctl(t, x.reshard(x.b, "0-199", "--simulate", "--limit-keys", "5")...).exits(0, "about 2 minutes")
+	equal(t, "a short move has a duration", strings.Contains(ctl(t, x.reshard(x.b, "0-199", "--simulate")...).stdout, "Expect"), false)
 }

@@ -41,6 +41,7 @@ type Prepared struct {
 	Routes    []Route
 	Oversized []guard.Oversized // keys whose slots the plan has avoided
 	Notes     []string
+	Expected  time.Duration // how long the moves may take; 0 if they were not measured
 
 	// What a run needs besides.
 	RepairOptions plan.RepairOptions
@@ -160,7 +161,9 @@ func (c Checker) checkAndReplan(ctx context.Context, p *Prepared, planner Planne
 		}
 	}
 	p.Notes = append(guard.Notes(p.Snapshot, p.Moves), bigKeyNotes(big)...)
+	var transfers []schedule.Transfer
 	for _, r := range p.Routes {
+		transfers = append(transfers, schedule.Transfer{From: r.From, To: r.To, Keys: r.Keys, Bytes: r.Bytes, Engine: r.Engine})
 		switch to := p.Snapshot.Node(r.To); {
 		case r.Engine == engine.Classic && !guard.Exposed(p.Snapshot, to, r.Slots).Empty():
 			p.Notes = append(p.Notes, guard.Exposure(p.Snapshot, to, r.Slots))
@@ -168,6 +171,7 @@ func (c Checker) checkAndReplan(ctx context.Context, p *Prepared, planner Planne
 			p.Notes = append(p.Notes, fmt.Sprintf("%s has min-replicas-to-write, and loses the keys of a job if a replica falls behind during it", to))
 		}
 	}
+	p.Expected = c.Options.Duration(transfers)
 	if p.Survey = rp.survey; rp.averaged {
 		p.Notes = append(p.Notes, "MEMORY USAGE is not available, so each key is taken to have the average size of its node's")
 	}
