@@ -18,10 +18,12 @@ build:
 demo: build
 	@$(WITH_SERVER) go run ./internal/dev/demo bin/ctl
 
-# The tests mostly wait for servers, so more run at once than there are cores.
+# The tests mostly wait for servers, so more run at once than there are cores. RACE= turns the race
+# detector off, which halves the time.
+RACE ?= -race
 test:
 	@.ci/tool cc >/dev/null
-	@$(WITH_SERVERS) go test -race -count=1 -parallel 8 -timeout 20m $(TESTFLAGS) ./...
+	@$(WITH_SERVERS) go test $(RACE) -count=1 -parallel 12 -timeout 30m $(TESTFLAGS) ./...
 
 SOAK_RUNS ?= 250
 SOAK_PARALLEL ?= 12
