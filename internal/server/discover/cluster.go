@@ -59,7 +59,7 @@ func (c *Cluster) Snapshot(ctx context.Context, depth Depth) (*topology.Snapshot
 		return nil, failure.Refused.Errorf("the members keep listing further members, such as %s", targets[0].addr).Next("wait until the nodes know each other")
 	}
 	if len(w.nodes) == 0 {
-		return nil, w.unreachable()
+		return nil, w.unreachable(c.TLS != nil)
 	}
 	if isFirst {
 		forgotten := w.setAsideForgotten(c.seeds)
@@ -114,7 +114,7 @@ func (c *Cluster) Examine(ctx context.Context, addrs []topology.Addr, depth Dept
 		return nil, err
 	}
 	if len(faults) > 0 {
-		return nil, unreachable(faults)
+		return nil, unreachable(faults, c.TLS != nil)
 	}
 	topology.Assemble(nodes, func(*topology.Member) *topology.Fault { return &topology.Fault{} }) // settles their addresses
 	c.addAliases(nodes)
@@ -136,10 +136,13 @@ type addrFault struct {
 	*topology.Fault
 }
 
-func unreachable(faults []addrFault) error {
+func unreachable(faults []addrFault, usesTLS bool) error {
 	const shown = 5
 	var causes []string
 	advice := "check the address and that the server runs; add --tls if it uses TLS"
+	if usesTLS {
+		advice = "check the address and that the server runs; if it does not use TLS, leave out --tls, the certificate flags and rediss://"
+	}
 	for _, f := range faults[:min(len(faults), shown)] {
 		causes = append(causes, f.addr.String()+" "+f.Detail)
 		switch {

@@ -104,7 +104,7 @@ func (w *walk) checkOneCluster(seeds, forgotten []topology.Addr) error {
 	return nil
 }
 
-func (w *walk) unreachable() error {
+func (w *walk) unreachable(usesTLS bool) error {
 	var faults []addrFault
 	for _, addr := range w.asked {
 		fault := w.answers[addr].fault
@@ -113,5 +113,5 @@ func (w *walk) unreachable() error {
 		}
 		faults = append(faults, addrFault{addr, fault})
 	}
-	return unreachable(faults)
+	return unreachable(faults, usesTLS)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/system/reword"
 )
 
 // Error is a failed request to a node.
@@ -25,7 +26,10 @@ func (e *Error) Error() string { return e.Addr.String() + ": " + e.cause() }
 
 // cause drops the arguments that a server echoes for a command it lacks, as one may be the password.
 func (e *Error) cause() string {
-	message, _, _ := strings.Cut(e.Err.Error(), ", with args beginning with")
+	if e.Err == io.EOF || e.Err == io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped one has words of its own
+		return "the server closed the connection"
+	}
+	message, _, _ := strings.Cut(reword.Error(e.Err), ", with args beginning with")
 	return message
 }
 
@@ -138,13 +142,13 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 		cause = e.cause()
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
-		cause = op.Err.Error()
+		cause = reword.Error(op.Err)
 	}
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	viaProxy, isProxyError := errors.AsType[*proxyError](err)
 	switch {
 	case isProxyError && !IsTimeout(err):
-		return fault(topology.Down, "is unreachable (%s)", viaProxy)
+		return fault(topology.Down, "is unreachable (%s)", reword.Error(viaProxy))
 	case isLoginError(err), IsDenied(err):
 		return fault(topology.LockedOut, "refuses the credentials (%s)", cause)
 	case badCertificate, strings.Contains(cause, "tls: "):
@@ -158,7 +162,7 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 	case isReply(err):
 		return fault(topology.Frozen, "answers with an error (%s)", cause)
 	case isProxyError:
-		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, viaProxy)
+		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, reword.Error(viaProxy))
 	case IsTimeout(err):
 		return fault(topology.Frozen, "did not answer within %s", p.ConnectTimeout)
 	case errors.Is(err, io.EOF), strings.Contains(cause, "connection reset"):
