@@ -24,11 +24,12 @@ func (u *UI) HeavySlots(r *slots.Report) {
 
 func (u *UI) chart(load *plan.Load, slots []usage.HeavySlot) {
 	if len(slots) == 0 {
-		u.Say("No slot has any %s.", load.Metric)
+		u.Say("Every slot measures 0 for %s.", load.Metric)
 		return
 	}
 	const barWidth = 8
 	total, heading := load.Of(slot.All()), strings.ToUpper(string(load.Metric))
+	hasBars := false
 	t := table{{">SLOT", "OWNER", ">" + heading, ">SHARE", "CHART", "TAG", "BIGGEST KEY"}}
 	for _, s := range slots {
 		cost, tag, biggest := load.Cost[s.Slot], "-", "-"
@@ -42,17 +43,28 @@ func (u *UI) chart(load *plan.Load, slots []usage.HeavySlot) {
 		if load.Estimated {
 			figure = "~" + figure
 		}
-		chart := strings.Repeat("█", int(math.Ceil(barWidth*cost/load.Cost[slots[0].Slot])))
-		t.add(strconv.Itoa(int(s.Slot)), s.Owner.String(), figure, fmt.Sprintf("%.1f%%", 100*cost/total), chart, tag, biggest)
+		chart := strings.Repeat("█", int(math.Round(barWidth*cost/total)))
+		hasBars = hasBars || chart != ""
+		t.add(strconv.Itoa(int(s.Slot)), s.Owner.String(), figure, share(cost/total), chart, tag, biggest)
 	}
-	u.table(t, "SHARE", "OWNER", "BIGGEST KEY")
+	if !hasBars {
+		t.drop("CHART")
+	}
+	u.table(t, "CHART", "OWNER", "BIGGEST KEY")
 	u.Say("Total %s: %s.", load.Metric, amount(load.Metric, total))
 	if load.Estimated {
-		u.Say("~ marks an estimate from measuring keys. Exact figures take a recent Redis, such as 8.8, started with cluster-slot-stats-enabled yes.")
+		u.Say("~ marks an estimate from measuring keys. Exact figures need a recent Redis, such as 8.8, started with cluster-slot-stats-enabled yes.")
 	}
 	if slices.ContainsFunc(slots, func(s usage.HeavySlot) bool { return s.Examined < s.Keys }) {
 		u.Say("In larger slots, tags and biggest keys are from a sample of %s.", text.Count(usage.MostListed, "key"))
 	}
+}
+
+func share(fraction float64) string {
+	if fraction < 0.001 {
+		return "<0.1%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*fraction)
 }
 
 func (u *UI) clip(name string) string {
@@ -100,7 +112,7 @@ func heavySlotsJSON(load *plan.Load, slots []usage.HeavySlot) any {
 // dominant names a slot that keeps a cluster from being balanced.
 func (u *UI) dominant(load *plan.Load, s usage.HeavySlot) {
 	what := ""
-	if s.Tag != "" {
+	if s.TagShare > 0.5 {
 		what = fmt.Sprintf(", mostly keys tagged %s,", text.Key("{"+s.Tag+"}"))
 	} else if len(s.Biggest) > 0 {
 		what = fmt.Sprintf(", with key %s,", text.Key(s.Biggest[0].Name))

@@ -33,6 +33,6 @@ func (o Options) Run(ctx context.Context, s *operation.Session) (*Report, error)
 		return nil, err
 	}
 	heaviest := load.HeaviestFirst(slot.All())
-	slots, err := meter.Heavy(ctx, snap, heaviest[:min(o.Top, len(heaviest))])
+	slots, err := meter.Heavy(ctx, snap, heaviest[:min(o.Top, len(heaviest))], o.Metric)
 	return &Report{load, slots}, err
 }
