@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -35,13 +36,27 @@ func (a *app) arrange(root *cobra.Command, args []string) ([]string, error) {
 	if i := slices.Index(args, "--cluster"); i >= 0 && !slices.Contains(args[:i], "--") {
 		return a.translate(root, args, i)
 	}
+	if err := refuseHostFlag(root, args); err != nil {
+		return nil, err
+	}
 	command, rest, err := root.Find(args)
-	if err != nil || command == root {
-		return append([]string{}, args...), nil //nolint:nilerr // cobra reports it, with suggestions
+	if err != nil {
+		return nil, a.unknownCommand(root, args)
+	}
+	if command == root {
+		return append([]string{}, args...), nil
+	}
+	if command.Name() == "help" {
+		if _, _, err := root.Find(rest); err != nil {
+			return nil, a.unknownCommand(root, rest)
+		}
 	}
 	verb := verbOf(command)
 	words, err := scan(rest, dataAfter[strings.Join(verb, " ")], func(name string) (bool, bool) { return takesValue(command, name) })
-	return append(verb[:len(verb)-1], assemble(command.Name(), words)...), err
+	if err != nil {
+		return nil, usagef("%w", err).Next("%s --help", command.CommandPath())
+	}
+	return append(verb[:len(verb)-1], assemble(command.Name(), words)...), nil
 }
 
 // dataAfter has the commands that pass arguments to a server, and how many come before any of those.
@@ -56,7 +71,7 @@ func takesValue(command *cobra.Command, name string) (takes, known bool) {
 	}
 	f := command.Flag(canonical(name))
 	if len(name) == 1 {
-		f = command.InheritedFlags().ShorthandLookup(name)
+		f = cmp.Or(command.LocalFlags().ShorthandLookup(name), command.InheritedFlags().ShorthandLookup(name))
 	}
 	return f != nil && f.NoOptDefVal == "", f != nil
 }
@@ -76,6 +91,8 @@ func scan(args []string, dataFrom int, lookUp func(name string) (takesValue, kno
 		name, value, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
 		if rest, attached := strings.CutPrefix(args[i], "-a"); attached && rest != "" && dataFrom == 0 {
 			name, value, hasValue = "a", strings.TrimPrefix(rest, "="), true
+		} else if args[i] == "-ojson" && dataFrom == 0 {
+			name, value, hasValue = "o", "json", true
 		}
 		takes, known := lookUp(name)
 		wellFormed := strings.HasPrefix(args[i], "--") == (len(name) > 1)
@@ -85,7 +102,7 @@ func scan(args []string, dataFrom int, lookUp func(name string) (takesValue, kno
 		}
 		if takes && !hasValue {
 			if i++; i == len(args) {
-				return nil, usagef("%s needs a value", word{flag: name}).Next("ctl help")
+				return nil, usagef("%s needs a value", word{flag: name}).Next("ctl --help")
 			}
 			value, hasValue = args[i], true
 		}

@@ -13,10 +13,12 @@ func (a *app) backupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "backup ADDR DIR",
 		Short: "Save an RDB file for each shard, with a manifest",
-		Long: `Stream a snapshot of each shard into the local directory DIR, verify it, and
-write manifest.json and nodes.json. An earlier backup in DIR is replaced only
-if every shard is saved and no slot moved meanwhile. The shards' snapshots are
-not from the same instant.`,
+		Long: `Save an RDB file of each shard in the directory DIR on this machine. ctl
+verifies each file, and also writes manifest.json and nodes.json. The shards
+are not all saved at the same instant.
+
+ctl replaces an earlier backup in DIR only if it has saved every shard and no
+slot moved meanwhile. To load a backup, use ctl restore.`,
 		Example: `  ctl backup 10.0.0.1:6379 /var/backups/cluster/$(date +%F)
   ctl backup 10.0.0.1:6379 /var/backups/cluster/latest --from-replicas`,
 		RunE: a.withNames(1, func(where, names []string) error {
@@ -27,8 +29,8 @@ not from the same instant.`,
 			return a.operate(where, toRead, backup.Operation(o))
 		}),
 	}
-	command.Flags().BoolVar(&o.FromReplicas, "from-replicas", false, "read a replica of each shard, once it has caught up, so that no primary forks")
-	durationFlag(command.Flags(), &a.wait, "wait", defaultWait, time.Second, "give a replica this long to catch up, plus the time to copy its data")
+	command.Flags().BoolVar(&o.FromReplicas, "from-replicas", false, "read each shard from a replica that has caught up, so that no primary forks")
+	durationFlag(command.Flags(), &a.wait, "wait", defaultWait, time.Second, "wait this long for a replica to catch up, on top of the time that copying its data takes")
 	a.changeFlags(command)
 	return command
 }

@@ -13,15 +13,19 @@ func (a *app) callCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "call ADDR COMMAND [ARG...]",
 		Short: "Run a command on every node",
-		Long: `Run a command on all nodes at once, and print each reply. It exits 1 if any
-node fails or does not answer. It asks first unless the command only reads and
-is quick. Put -- before arguments that look like ctl's flags.`,
+		Long: `Run a Redis command on all nodes at once, and print each reply. ctl asks first
+if the command may change something, or may block the servers as KEYS does. It
+exits 1 if any node gives an error or does not answer.
+
+Put -- before any argument that looks like one of ctl's flags.`,
 		Example: `  ctl call 10.0.0.1:6379 --only-primaries DBSIZE
   ctl call 10.0.0.1:6379 --yes MEMORY PURGE`,
-		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
+			if err := a.notBoth("only-primaries", "only-replicas"); err != nil {
+				return err
+			}
 			where := args[:0]
-			if strings.Contains(args[0], ":") { // no command has one in its name
+			if len(args) > 0 && strings.Contains(args[0], ":") { // no command has one in its name
 				where = args[:1]
 			}
 			if o.Words = args[len(where):]; len(o.Words) == 0 {
@@ -31,9 +35,8 @@ is quick. Put -- before arguments that look like ctl's flags.`,
 			return a.operate(where, toRead, o.Operation())
 		},
 	}
-	command.Flags().BoolVar(&o.OnlyPrimaries, "only-primaries", false, "leave out replicas")
-	command.Flags().BoolVar(&o.OnlyReplicas, "only-replicas", false, "leave out primaries")
-	command.MarkFlagsMutuallyExclusive("only-primaries", "only-replicas")
+	command.Flags().BoolVar(&o.OnlyPrimaries, "only-primaries", false, "run it only on primaries")
+	command.Flags().BoolVar(&o.OnlyReplicas, "only-replicas", false, "run it only on replicas")
 	a.changeFlags(command)
 	return command
 }

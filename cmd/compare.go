@@ -11,27 +11,31 @@ func (a *app) compareCommand() *cobra.Command {
 	var source sourceFlags
 	command := &cobra.Command{
 		Use:   "compare ADDR --with SOURCE",
-		Short: "Find the keys in which the cluster differs from a server or a cluster",
+		Short: "Compare the keys with those of a server or another cluster",
 		Long: `Report the keys that are missing from the cluster, extra in it, or different in
-value or expiry, in every database and whatever the servers' versions. SOURCE is
-a standalone server or any member of another cluster. Function libraries are
-compared too, except with --match.
+value or expiry. SOURCE is a standalone server or any node of another cluster,
+and may run another version. ctl compares every database and, unless you give
+--match, the function libraries. It writes nothing.
 
-A key's expiry may differ by ` + compare.Tolerance.String() + `, in the time left or on each server's own clock.
-A key that expires during the run is no difference. The expiry of a hash field
-is part of the value, and must be the same to the millisecond.
+Stop all writers first, because ctl does not read every key at the same
+instant. It exits 0 only if it has read every key and found no difference. It
+exits 1 if there is a difference, or if a node restarts, fails over or moves a
+slot during the run.
 
-Big keys are read in pieces. A module's value is read whole, up to 16 MiB, and
-is equal only if both servers dump it alike. Reading a key counts as a use of it
-for eviction.
+A key's expiry may differ by ` + compare.Tolerance.String() + `, either in the time left or in the time on
+each server's own clock. A key that expires during the run does not count as a
+difference. A hash field must expire at the same millisecond on both sides.
 
-It never writes. It exits 0 only if it has read every key and found no
-difference, and 1 on a difference, or if a node restarts, fails over or moves a
-slot meanwhile. Stop the writers first: keys are not all read at one instant.`,
+ctl reads big keys in pieces. It reads a module's value whole, up to 16 MiB,
+and calls it equal only if DUMP gives the same on both sides. Reading a key
+counts as a use of it when a server chooses what to evict.`,
 		Example: `  ctl compare 10.0.0.1:6379 --with 10.0.9.9:6379
   ctl compare 10.0.0.1:6379 --with 10.0.9.9:6379 --match 'user:*' --json`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			a.ui.ExpectComparison()
+			if err := a.requireSource(source); err != nil {
+				return err
+			}
 			s, err := a.open(args, toRead)
 			if err != nil {
 				return err

@@ -30,9 +30,9 @@ func (a *app) configCommand() *cobra.Command {
 func (a *app) configGetCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "get ADDR PATTERN...",
-		Short: "Show settings, with the nodes that agree grouped",
-		Long: `Show the settings that match the patterns, with the nodes that agree grouped
-and secrets masked. It exits 1 if a node cannot be read, and 2 if a pattern
+		Short: "Show settings, and which nodes have each value",
+		Long: `Show the settings that match the patterns, and which nodes have each value. ctl
+masks passwords. It exits 1 if it cannot read a node, and 2 if a pattern
 matches nothing.`,
 		Example: `  ctl config get 10.0.0.1:6379 'maxmemory*' appendonly`,
 		RunE: a.withWords(func(where, patterns []string) error {
@@ -52,9 +52,10 @@ func (a *app) configDiffCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "diff ADDR",
 		Short: "Show the settings on which nodes differ",
-		Long: `Show the settings on which nodes differ. It leaves out what is particular to a
-node, such as addresses, ports and paths, and compares a setting only among the
-nodes that have it. It exits 1 on drift, or if a node cannot be read.`,
+		Long: `Show the settings on which nodes differ. ctl leaves out those that are meant to
+differ, such as addresses, ports and paths, and compares a setting only among
+the nodes that have it. It exits 1 if it finds a difference or cannot read a
+node.`,
 		Example: `  ctl config diff 10.0.0.1:6379`,
 		RunE: a.withNames(0, func(where, _ []string) error {
 			report, err := read(a, where, config.Diff)
@@ -72,10 +73,11 @@ func (a *app) configSetCommand() *cobra.Command {
 		Use:   "set ADDR NAME VALUE",
 		Short: "Change a setting on every node, and save it",
 		Long: `Change a setting on every node, and then save it in their configuration files.
-If a node refuses or stops answering, the old values are put back. It refuses
-to start if a member does not answer, if the setting is particular to a node,
-or if a node would evict keys at once. Put -- before a value that looks like
-one of ctl's flags.`,
+If a node refuses the value or stops answering, ctl puts the old values back.
+
+ctl refuses to start if a node does not answer, if each node needs its own
+value (as for port), or if the value would make a node evict keys at once. Put
+-- before a value that looks like one of ctl's flags.`,
 		Example: `  ctl config set 10.0.0.1:6379 maxmemory 8gb
   ctl config set 10.0.0.1:6379 save '' --yes`,
 		RunE: a.withNames(2, func(where, words []string) error {

@@ -26,19 +26,19 @@ type connectionFlags struct {
 }
 
 func (c *connectionFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&c.user, "user", "", "ACL user `NAME`")
-	flags.StringVarP(&c.pass, "pass", "a", "", "the `PASSWORD`; $REDISCLI_AUTH keeps it out of ps")
+	flags.StringVar(&c.user, "user", "", "log in as the ACL user `NAME`")
+	flags.StringVarP(&c.pass, "pass", "a", "", "log in with `PASSWORD`, which other users of this machine can see in ps")
 	flags.StringVar(&c.passFile, "pass-file", "", "read the password from `FILE`")
 	flags.BoolVar(&c.askPass, "askpass", false, "ask for the password")
 	flags.BoolVar(&c.useTLS, "tls", false, "connect with TLS")
-	flags.StringVar(&c.tls.CACert, "cacert", "", "trust the authorities in `FILE`")
-	flags.StringVar(&c.tls.CACertDir, "cacertdir", "", "trust the authorities in `DIR`")
-	flags.StringVar(&c.tls.Cert, "cert", "", "client certificate `FILE`")
-	flags.StringVar(&c.tls.Key, "key", "", "client key `FILE`")
-	flags.StringVar(&c.tls.SNI, "sni", "", "the `NAME` to ask for and accept in certificates")
+	flags.StringVar(&c.tls.CACert, "cacert", "", "trust the CA certificates in `FILE`")
+	flags.StringVar(&c.tls.CACertDir, "cacertdir", "", "trust the CA certificates in `DIR`")
+	flags.StringVar(&c.tls.Cert, "cert", "", "present the client certificate in `FILE`")
+	flags.StringVar(&c.tls.Key, "key", "", "read that certificate's private key from `FILE`")
+	flags.StringVar(&c.tls.SNI, "sni", "", "expect this `NAME` in the servers' certificates")
 	flags.BoolVar(&c.tls.Insecure, "insecure", false, "accept any server certificate")
 	flags.StringVar(&c.proxy, "proxy", "", "connect through the SOCKS5 proxy at `URL`, as socks5://HOST:PORT")
-	flags.StringArrayVar(&c.mappings, "map", nil, "dial an announced host or host:port elsewhere, as `ANNOUNCED=DIALLED`; repeatable")
+	flags.StringArrayVar(&c.mappings, "map", nil, "reach a host or host:port that a node announces at another address, as `ANNOUNCED=DIALLED`; repeatable")
 	durationFlag(flags, &c.timeout, "connect-timeout", 3*time.Second, time.Second, "wait this long for a node's first reply")
 }
 

@@ -15,11 +15,14 @@ func (a *app) delNodeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "del-node ADDR NODE[,NODE...]",
 		Short: "Remove nodes, dead or alive",
-		Long: `Remove a node and have every member forget it. A live one is reset and left
-running; its replicas get other primaries. A node with slots is refused, unless
---drain first moves them to the primaries that have fewest. Several nodes,
-joined by commas, leave in one plan, and get no slots or replicas from each
-other.`,
+		Long: `Remove a node, and have the other nodes forget it. If the node is alive, ctl
+resets it and leaves it running. Its replicas go to other primaries.
+
+ctl refuses a node that has slots, unless you add --drain, which first moves
+them to the primaries that have the fewest.
+
+To remove several nodes, join them with commas. ctl then moves no slot or
+replica to a node that is also leaving.`,
 		Example: `  ctl del-node 10.0.0.1:6379 10.0.0.4:6379 --drain
   ctl del-node 10.0.0.1:6379 3f9a0c12,77b01e5d --yes`,
 		RunE: a.withNames(1, func(where, names []string) error {
@@ -35,7 +38,7 @@ other.`,
 		}),
 	}
 	command.Flags().BoolVar(&o.Drain, "drain", false, "move the node's slots away first")
-	command.Flags().BoolVar(&o.UseEmpty, "use-empty-primaries", false, "let --drain use primaries that have no slots")
+	command.Flags().BoolVar(&o.UseEmpty, "use-empty-primaries", false, "let --drain move slots to primaries that have none")
 	a.moveFlags(command)
 	a.waitFlag(command)
 	a.zoneFlag(command)

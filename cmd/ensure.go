@@ -14,13 +14,14 @@ func (a *app) ensureCommand() *cobra.Command {
 	var driftFails bool
 	command := &cobra.Command{
 		Use:   "ensure ADDR...",
-		Short: "Make the listed nodes the cluster",
-		Long: `Make the listed nodes the cluster, with --replicas replicas for each primary.
-ctl creates the cluster or joins new nodes to it, gives the nodes their roles,
-and shares out the slots by weight. With --prune it also empties and removes
-the members that are not listed. It never accepts data loss, merges two clusters
-or empties a node of keys that exist nowhere else. Run it again to continue
-after a failure.`,
+		Short: "Create or change a cluster to match a list of nodes",
+		Long: `Create or change a cluster so that it has the listed nodes, with --replicas
+replicas for each primary. ctl adds the new nodes, gives each node its role,
+and divides the slots by weight. Nodes that are not listed stay, unless you add
+--prune.
+
+ctl never gives up a shard's keys, merges two clusters, or deletes keys that
+exist nowhere else. If it stops part-way, run the same command again.`,
 		Example: `  ctl ensure 10.0.0.{1,2,3}:{6379,6380} --replicas 1
   ctl ensure --context prod --prune --yes
   ctl ensure --context prod --simulate --exit-code`,
@@ -48,7 +49,7 @@ after a failure.`,
 	}
 	flags := command.Flags()
 	countFlag(command, &o.Options.Replicas, "replicas", 0, 0, slot.Count-1, "give each primary `N` replicas; needed if the cluster has any")
-	flags.BoolVar(&o.Options.Prune, "prune", false, "empty and remove the members that are not listed")
+	flags.BoolVar(&o.Options.Prune, "prune", false, "remove the nodes that are not listed, after moving their slots away")
 	flags.StringArrayVar(&weights, "weight", nil, "give a node's shard a weight, as `NODE=W`; repeatable")
 	flags.BoolVar(&driftFails, "exit-code", false, "with --simulate, exit 1 if anything would change")
 	a.moveFlags(command)

@@ -15,14 +15,16 @@ func (a *app) rollCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "roll ADDR --exec COMMAND",
 		Short: "Restart or upgrade every node, one at a time",
-		Long: `Restart every node with your COMMAND, one at a time: the replicas first, and
-each primary after a planned failover, which is undone once it is back. ctl
-goes on only when the node is a new process with the same id, it is in sync,
-and the cluster is healthy. It stops at the first failure.
+		Long: `Restart every node with your COMMAND, one node at a time, replicas first. ctl
+fails over each primary before its restart, and makes it the primary again
+afterwards. It goes on to the next node only when this one is a new process
+with the same id, it is in sync, and the cluster is healthy.
 
-COMMAND runs in sh with CTL_NODE_HOST, CTL_NODE_PORT and CTL_NODE_ID, so put
-it in single quotes. It has no terminal, and its output goes to standard
-error. To continue a run that stopped, use the command that ctl prints.`,
+ctl runs COMMAND in sh on this machine, with CTL_NODE_HOST, CTL_NODE_PORT and
+CTL_NODE_ID set, so put it in single quotes. COMMAND has no terminal, and its
+output goes to standard error.
+
+ctl stops at the first failure, and prints the command that continues the run.`,
 		Example: `  ctl roll 10.0.0.1:6379 --exec 'ssh "$CTL_NODE_HOST" systemctl restart redis'`,
 		RunE: a.withNames(0, func(where, _ []string) (err error) {
 			if strings.TrimSpace(options.Command.Text) == "" {
@@ -43,10 +45,10 @@ error. To continue a run that stopped, use the command that ctl prints.`,
 	flags := command.Flags()
 	flags.StringVar(&options.Command.Text, "exec", "", "restart one node with this shell `COMMAND`")
 	durationFlag(flags, &options.Command.Timeout, "exec-timeout", 10*time.Minute, time.Second, "stop the command, and the run, if it takes longer than this")
-	durationFlag(flags, &limit, "wait", 10*time.Minute, time.Second, "give a node this long to come back, and again to sync; unless given, its old process has 30s to end")
+	durationFlag(flags, &limit, "wait", 10*time.Minute, time.Second, "wait this long for a node to come back, and as long again for it to sync; without this flag, the old process must end within 30s")
 	flags.BoolVar(&options.AcceptDowntime, "accept-downtime", false, "also restart primaries that have no replica, if they keep their data on disk")
 	flags.StringVar(&startedBefore, "started-before", "", "restart only nodes that started before `TIME`, such as 2027-01-02T15:04:05Z")
-	flags.StringSliceVar(&options.Primaries, "primaries", nil, "end with these `NODES` as the primaries of their shards (default: those that are now)")
+	flags.StringSliceVar(&options.Primaries, "primaries", nil, "end with these `NODES` as the primaries of their shards (default: the current primaries)")
 	a.changeFlags(command)
 	return command
 }

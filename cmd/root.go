@@ -2,10 +2,6 @@ package cmd
 
 import (
 	"cmp"
-	"fmt"
-	"runtime"
-	"runtime/debug"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,9 +14,6 @@ import (
 	"github.com/ctl/ctl/internal/ui"
 )
 
-// version is set by the release build.
-var version string
-
 // app is the state of one run.
 type app struct {
 	env     Env
@@ -31,6 +24,8 @@ type app struct {
 	context    clusterContext
 	connection connectionFlags
 	json       bool
+	output     outputFormat
+	quiet      bool
 	simulate   bool
 	yes        bool
 	topology   string
@@ -55,13 +50,13 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "Create, check, repair and rebalance Redis and Valkey clusters",
 		Long: `Create, check, repair and rebalance Redis and Valkey clusters.
 
-ADDR is any member: host:port or a redis:// URL, several joined by commas, or
-left out for --context, $CTL_CONTEXT or $CTL_ADDR.
-NODE is a node id, a unique prefix of one, or host:port.
-"ctl --cluster VERB ..." takes redis-cli's own command line.
+ADDR is the address of any node, as host:port or a redis:// URL. Join several
+with commas, or leave ADDR out and use --context, $CTL_CONTEXT or $CTL_ADDR.
+NODE is a node's host:port, its id, or the start of its id.
+ctl also accepts redis-cli's command line, as in "ctl --cluster check ADDR".
 
-Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
-3 unreachable, 4 refused with nothing changed, 130 and 143 interrupted.`,
+Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 wrong usage,
+3 cannot connect, 4 refused with nothing changed, 130 and 143 interrupted.`,
 		Example: `  ctl check 10.0.0.1:6379
   ctl rebalance 10.0.0.1:6379 --weight 10.0.0.4:6379=2 --simulate`,
 		Version:           buildVersion(),
@@ -69,10 +64,10 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
 		SilenceErrors:     true,
 		DisableAutoGenTag: true,
 		PersistentPreRunE: a.start,
+
+		SuggestionsMinimumDistance: 2,
 	}
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
-	root.PersistentFlags().String("context", "", "take the cluster and its settings from the context `NAME|FILE` (default $CTL_CONTEXT)")
-	a.connection.register(root.PersistentFlags())
+	a.globalFlags(root)
 	root.AddCommand(
 		a.createCommand(), a.ensureCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),
 		a.infoCommand(), a.slotsCommand(), a.keyslotCommand(), a.addNodeCommand(), a.delNodeCommand(), a.failoverCommand(),
@@ -80,18 +75,12 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 usage,
 		a.callCommand(), a.configCommand(), a.setTimeoutCommand(), a.backupCommand(), a.restoreCommand(), a.importCommand(), a.compareCommand(),
 	)
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(canonical(name)) })
-	const helpWidth = "80"
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped "+helpWidth+" "))
+	root.AddCommand(a.versionCommand(), connectingTopic(root))
+	groupCommands(root)
+	root.SetUsageFunc(writeUsage)
+	root.SetFlagErrorFunc(a.flagMistake)
 	a.addCompletions(root)
 	return root
-}
-
-func buildVersion() string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return version
-	}
-	return fmt.Sprintf("%s (%s, %s/%s)", cmp.Or(version, info.Main.Version), info.GoVersion, runtime.GOOS, runtime.GOARCH)
 }
 
 func (a *app) start(command *cobra.Command, args []string) error {
@@ -100,6 +89,12 @@ func (a *app) start(command *cobra.Command, args []string) error {
 	changes := command.Flags().Lookup("yes") != nil
 	if changes {
 		a.ui.ExpectChanges()
+	}
+	if a.quiet {
+		a.ui.BeQuiet()
+	}
+	if command.Flag("output").Changed && !a.isGiven("json") {
+		a.json = a.output == jsonOutput
 	}
 	if a.json {
 		a.ui.UseJSON(changes && !a.yes && !a.simulate && a.ui.Interactive())
@@ -111,8 +106,13 @@ func (a *app) checkLimits() error {
 	if a.connection.timeout <= 0 {
 		return usagef("--connect-timeout must be more than 0").Next("give a duration such as 3s")
 	}
-	if a.moves.Pipeline < 1 || a.moves.MaxStall <= 0 || a.moves.LimitKeys < 0 {
-		return usagef("--pipeline and --max-stall must be more than 0, and --limit-keys cannot be negative").Next("correct the flag, or leave it out")
+	switch {
+	case a.moves.Pipeline < 1:
+		return usagef("--pipeline must be more than 0").Next("give a number of keys, or leave it out")
+	case a.moves.MaxStall <= 0:
+		return usagef("--max-stall must be more than 0").Next("give a duration such as 10ms")
+	case a.moves.LimitKeys < 0:
+		return usagef("--limit-keys cannot be negative").Next("give a number of keys, or leave it out")
 	}
 	return nil
 }

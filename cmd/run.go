@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -116,12 +116,17 @@ func abandoned(ctx context.Context, open slot.Set) error {
 		Next("run the same command again, or close them").Run("fix")
 }
 
+// asksForJSON is for a command line that could not be parsed.
+var asksForJSON = regexp.MustCompile(`(^| )(--json|(-o|--output)[ =]?json)( |$)`)
+
 func (a *app) execute(ctx context.Context, args []string) error {
 	root := a.rootCommand()
 	a.ui.Hide(append(secretsIn(root, args), text.URLPasswords(a.env.Getenv("CTL_ADDR"))...)...)
 	root.SetIn(a.env.Stdin)
 	root.SetOut(a.ui.Stdout())
 	root.SetErr(a.ui.Stderr())
+	root.InitDefaultHelpCmd() // now, so that arrange finds them
+	root.InitDefaultCompletionCmd()
 	arranged, err := a.arrange(root, args)
 	command := root
 	if err == nil {
@@ -131,7 +136,7 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	if err == nil || a.started {
 		return err
 	}
-	if slices.Contains(args, "--json") {
+	if asksForJSON.MatchString(strings.Join(args, " ")) {
 		a.ui.UseJSON(false)
 	}
 	if failure.KindOf(err) == failure.Usage {

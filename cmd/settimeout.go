@@ -13,7 +13,8 @@ func (a *app) setTimeoutCommand() *cobra.Command {
 		Use:   "set-timeout ADDR TIMEOUT",
 		Short: "Set cluster-node-timeout on every node",
 		Long: `Set cluster-node-timeout on every node, and save it in their configuration
-files. A bare number is milliseconds. It exits 1 if any node fails.`,
+files. TIMEOUT is a duration such as 30s, or a number of milliseconds. ctl
+exits 1 if this fails on any node.`,
 		Example: `  ctl set-timeout 10.0.0.1:6379 30s --yes`,
 		RunE: a.withNames(1, func(where, names []string) error {
 			const shortest = 100 * time.Millisecond

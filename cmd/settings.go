@@ -2,11 +2,9 @@ package cmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -73,15 +71,8 @@ func (a *app) setFlag(f *pflag.Flag, s contextfile.Setting, folder string) error
 		return fmt.Errorf("line %d: %s takes one value", s.Line, s.Name)
 	}
 	for _, v := range s.Values {
-		err := f.Value.Set(a.flagText(f, v.Text, folder))
-		if _, isSyntax := errors.AsType[*strconv.NumError](err); isSyntax {
-			err = errors.New("it is not a whole number")
-			if f.Value.Type() == "bool" {
-				err = errors.New("it is neither true nor false")
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("line %d: %s: %.60q: %w", v.Line, s.Name, v.Text, err)
+		if err := f.Value.Set(a.flagText(f, v.Text, folder)); err != nil {
+			return fmt.Errorf("line %d: %s: %.60q: %w", v.Line, s.Name, v.Text, valueMistake(f, err))
 		}
 	}
 	return nil

@@ -12,7 +12,13 @@ func (a *app) slotsCommand() *cobra.Command {
 	var o slots.Options
 	command := &cobra.Command{
 		Use:   "slots ADDR",
-		Short: "Show the heaviest slots, their hash tags and biggest keys",
+		Short: "Show the slots with the most keys, memory or traffic",
+		Long: `Show the slots with the most keys, memory, CPU time or network traffic. For
+each, ctl shows its share of the cluster's total, its main hash tag and its
+biggest key. The figure beside a tag is the tag's share of the slot's keys, or
+with --by memory of the slot's memory.
+
+--by cpu and --by network need servers with cluster-slot-stats-enabled.`,
 		Example: `  ctl slots 10.0.0.1:6379 --by memory
   ctl slots 10.0.0.1:6379 --by cpu --period 30s --top 5`,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -23,7 +29,7 @@ func (a *app) slotsCommand() *cobra.Command {
 			return err
 		},
 	}
-	choiceFlag(command, &o.Metric, "by", "what to weigh", plan.ByKeys, plan.ByMemory, plan.ByCPU, plan.ByNetwork)
+	choiceFlag(command, &o.Metric, "by", "what to rank the slots by", plan.ByKeys, plan.ByMemory, plan.ByCPU, plan.ByNetwork)
 	countFlag(command, &o.Top, "top", defaultTop, 1, mostTop, "show `N` slots")
 	periodFlag(command, &o.Period)
 	return command

@@ -27,7 +27,13 @@ func (a *app) sourceFlags(command *cobra.Command, prefix string, f *sourceFlags)
 	flags.StringVar(&f.pass, prefix+"-pass", "", "the source's `PASSWORD`")
 	flags.StringVar(&f.passFile, prefix+"-pass-file", "", "read the source's password from `FILE`")
 	flags.BoolVar(&f.askPass, prefix+"-askpass", false, "ask for the source's password")
-	_ = command.MarkFlagRequired(prefix) // the flag exists
+}
+
+func (a *app) requireSource(f sourceFlags) error {
+	if f.addr == "" {
+		return usagef("%s needs %s", a.command.Name(), f.flag).Next("give the other server or cluster, as in %s HOST:PORT", f.flag)
+	}
+	return nil
 }
 
 // openSource shares the cluster's certificates, but never its credentials. A bare address uses

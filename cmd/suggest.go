@@ -55,7 +55,7 @@ func (a *app) givenFlags() advice.Flags { return a.givenAmong(a.command.LocalNon
 
 // contextWords takes the place of connectionWords: the context, and the connection flags that were given beside it.
 func (a *app) contextWords() []string {
-	words := append([]string{"--context", a.context.name}, a.givenAmong(a.command.InheritedFlags()).Except("context", "json", "pass", "proxy")...)
+	words := append([]string{"--context", a.context.name}, a.givenAmong(a.command.InheritedFlags()).Except("context", "json", "output", "quiet", "pass", "proxy")...)
 	if proxy, err := node.ParseProxy(a.connection.proxy); err == nil && a.isGiven("proxy") {
 		words = append(words, "--proxy", proxy.String())
 	}

@@ -126,11 +126,11 @@ func (c count) String() string { return strconv.Itoa(*c.value) }
 
 func (count) Type() string { return "N" }
 
-// percent is a flag that takes a number from 0 to 100.
+// percent is a flag that takes a number from 0 to 100, with or without a percent sign.
 type percent struct{ value *float64 }
 
 func (p percent) Set(s string) error {
-	n, err := strconv.ParseFloat(s, 64)
+	n, err := strconv.ParseFloat(strings.TrimSuffix(s, "%"), 64)
 	if err != nil || math.IsNaN(n) || n < 0 || n > 100 {
 		return errors.New("it is not a percentage from 0 to 100")
 	}

@@ -57,7 +57,7 @@ func (o *Operation) Next(ctx context.Context, s *operation.Session, done []opera
 	}
 	const mostNamed = 5
 	dominant := moves.Outcome.Dominant
-	moves.Dominant, _ = meter.Heavy(ctx, moves.Plan.Snapshot, dominant[:min(len(dominant), mostNamed)]) // a slot is worth naming without its tag
+	moves.Dominant, _ = meter.Heavy(ctx, moves.Plan.Snapshot, dominant[:min(len(dominant), mostNamed)], o.Metric) // a slot is worth naming without its tag
 	return operation.Of(moves), nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/system/reword"
 )
 
 // Suggester gives the address and the flags that a suggested command needs beyond its own.
@@ -41,7 +42,7 @@ var urlCredentials = regexp.MustCompile(`(\w+://)\S*@`)
 
 // Fail reports the error that ends a command.
 func (u *UI) Fail(err error) {
-	message := urlCredentials.ReplaceAllString(strings.ReplaceAll(u.Scrub(err.Error()), "\n", "; "), "${1}***@")
+	message := urlCredentials.ReplaceAllString(strings.ReplaceAll(u.Scrub(reword.Error(err)), "\n", "; "), "${1}***@")
 	next := failure.AdviceOf(err)
 	u.mu.Lock()
 	u.document.failure = failureJSON{message, next.Line(u.wordsFor(next))}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/ctl/ctl/internal/system/reword"
 )
 
 // Close removes the progress line, prints the JSON document, and waits until all is written or
@@ -29,7 +31,7 @@ func (u *UI) Close(ctx context.Context) error {
 		failed = nil
 	}
 	if failed != nil {
-		u.paragraph(&u.err, red, "error: ", "cannot write the result, though the command was not stopped by that: "+failed.Error())
+		u.paragraph(&u.err, red, "error: ", "cannot write the result, though the command was not stopped by that: "+reword.Error(failed))
 	}
 	err := u.err.queue.flush(ctx, essential, note)
 	// A last line of progress is worth only a moment.

@@ -127,7 +127,7 @@ func (u *UI) updateResult(a *config.Update, finished bool) {
 
 // noteUnsaved follows a CONFIG SET that was sent with ctl call.
 func (u *UI) noteUnsaved(words []string) {
-	if len(words) > 1 && strings.EqualFold(words[0]+" "+words[1], "config set") && !u.IsRedisCLI() {
+	if len(words) > 1 && strings.EqualFold(words[0]+" "+words[1], "config set") && !u.IsRedisCLI() && !u.quiet.Load() {
 		u.aside("CONFIG SET is lost when a node restarts; ctl config set also saves the value")
 	}
 }

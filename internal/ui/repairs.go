@@ -49,10 +49,10 @@ func listRepairs(snap *topology.Snapshot, r plan.Repairs) (listed []repairJSON, 
 		list(repairJSON{adopt, "", h.Node, h.Slots}, "give %s to %s%s", h.Slots.Phrase(), snap.Name(h.Node), loss)
 	}
 	for _, h := range r.Unmark {
-		list(repairJSON{unmark, h.Node, "", h.Slots}, "clear the marks on %s at %s, where no key depends on them", h.Slots.Phrase(), snap.Name(h.Node))
+		list(repairJSON{unmark, h.Node, "", h.Slots}, "clear the migrating or importing state of %s on %s, which no key depends on", h.Slots.Phrase(), snap.Name(h.Node))
 	}
 	for _, g := range r.Gather {
-		action, format := gather, "send %s of %s from %s home to %s"
+		action, format := gather, "move %s of %s from %s to the owner, %s"
 		if g.Stale {
 			action, format = discard, "save to a file and delete %s of %s that %s still has after their move to %s"
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/system/reword"
 )
 
 const (
@@ -76,7 +77,7 @@ func (u *UI) Waiting(reason error) {
 	if u.status.waitingFor == "" {
 		u.status.waitingSince = time.Now()
 	}
-	u.status.waitingFor = reason.Error()
+	u.status.waitingFor = reword.Error(reason)
 }
 
 // OpenSlots is the slots that the last progress had open.
@@ -128,6 +129,8 @@ func (u *UI) showStatus(now time.Time) {
 	var line string
 	since := s.since
 	switch {
+	case u.quiet.Load():
+		return
 	case s.waitingFor != "" && now.Sub(s.waitingSince) > noticeableWait:
 		line, since = "waiting: "+text.Escape(strings.ReplaceAll(u.Scrub(s.waitingFor), "\n", "; ")), s.waitingSince
 	case s.figures != "" && u.side.width > 0:

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -35,6 +36,7 @@ type UI struct {
 	status    status
 	document  document
 	redisCLI  atomic.Bool
+	quiet     atomic.Bool
 	entry     topology.Addr
 	suggester atomic.Pointer[Suggester]
 	secrets   atomic.Pointer[text.Secrets]
@@ -120,7 +122,17 @@ func (u *UI) Line(format string, args ...any) {
 }
 
 // Notice tells the operator something on the side.
-func (u *UI) Notice(n event.Notice) { u.aside(n.Text) }
+func (u *UI) Notice(n event.Notice) {
+	if !u.quiet.Load() || !slices.Contains(routineNotices, n.Kind) {
+		u.aside(n.Text)
+	}
+}
+
+// routineNotices tell how a run is going. The others tell of a risk, which even a quiet run must show.
+var routineNotices = []event.Kind{event.EngineChanged, event.JobAdopted, event.MovingBack, event.RollStep, event.EntryUnused, event.CopyRepeated}
+
+// BeQuiet leaves out progress and routine notes from now on.
+func (u *UI) BeQuiet() { u.quiet.Store(true) }
 
 func (u *UI) aside(message string) {
 	u.send(&u.side, note, u.layOut(&u.side, yellow, "note: ", message))

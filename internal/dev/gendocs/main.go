@@ -34,14 +34,55 @@ func main() {
 	}
 }
 
+const pageWidth = 100
+
 func reference(root *cobra.Command) string {
 	var page strings.Builder
-	page.WriteString("# Command reference\n\n`make docs` generates this page from the commands themselves.\n")
-	for _, c := range commands(root) {
-		fmt.Fprintf(&page, "\n## %s\n\n```text\n%s\n\n%s\n\n%s\n\n%s```\n",
-			c.CommandPath(), c.UseLine(), cmp.Or(c.Long, c.Short+"."), c.Example, c.LocalFlags().FlagUsagesWrapped(100))
+	page.WriteString("# Command reference\n\n`make docs` generates this page from the commands themselves.\n\n")
+	fmt.Fprintf(&page, "```text\n%s\n```\n\n| Job | Commands |\n|---|---|\n", root.Long)
+	var grouped []*cobra.Command
+	for _, group := range append(root.Groups(), &cobra.Group{Title: "Other"}) {
+		var links []string
+		for _, c := range root.Commands() {
+			if c.GroupID == group.ID && c.IsAvailableCommand() {
+				links, grouped = append(links, link(c.Name(), c.CommandPath())), append(grouped, commands(c)...)
+			}
+		}
+		fmt.Fprintf(&page, "| %s | %s |\n", group.Title, strings.Join(links, ", "))
+	}
+
+	shared := map[cmd.Section]string{}
+	for _, c := range grouped {
+		body := strings.Join([]string{c.UseLine(), cmp.Or(c.Long, c.Short+"."), c.Example, cmd.OwnFlags.Of(c).FlagUsagesWrapped(pageWidth)}, "\n\n")
+		fmt.Fprintf(&page, "\n## %s\n\n```text\n%s\n```\n", c.CommandPath(), strings.TrimSpace(body))
+		var links []string
+		for _, section := range cmd.SharedSections {
+			flags := section.Of(c)
+			if !flags.HasFlags() {
+				continue
+			}
+			if shared[section] = flags.FlagUsagesWrapped(pageWidth); !section.Of(root).HasFlags() {
+				links = append(links, link(strings.ToLower(string(section)), string(section)))
+			}
+		}
+		if len(links) > 0 {
+			fmt.Fprintf(&page, "\nIt also takes the flags for %s.\n", strings.Join(links, ", "))
+		}
+	}
+
+	page.WriteString("\n## Shared flags\n")
+	for _, section := range cmd.SharedSections {
+		fmt.Fprintf(&page, "\n### %s\n\n", section)
+		if section.Of(root).HasFlags() {
+			page.WriteString("Every command takes these.\n\n")
+		}
+		fmt.Fprintf(&page, "```text\n%s```\n", shared[section])
 	}
 	return page.String()
+}
+
+func link(label, heading string) string {
+	return fmt.Sprintf("[%s](#%s)", label, strings.ReplaceAll(strings.ToLower(heading), " ", "-"))
 }
 
 // commands is c and all that are below it.

@@ -15,8 +15,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestEveryCommandHasExamplesThatFitATerminal(t *testing.T) {
-	for _, c := range commands(cmd.Tree())[1:] {
-		if c.Example == "" {
+	for _, c := range commands(cmd.Tree()) {
+		if c.Example == "" && c.Runnable() {
 			t.Errorf("%s has no example", c.Name())
 		}
 		for line := range strings.Lines(c.Long + "\n" + c.UsageString()) {

@@ -35,8 +35,8 @@ func send(ctx context.Context, pool *node.Pool, nodes []*topology.Node, request 
 		return outcome
 	})
 	if failed := Failed(outcomes); len(failed) > 0 {
-		return outcomes, failure.Incomplete.Errorf("it failed on %d of %s: %s", len(failed), text.Count(len(nodes), "node"), text.List(failed)).
-			Next("mend what those nodes report, then run it again")
+		return outcomes, failure.Incomplete.Errorf("the command failed on %d of %s: %s", len(failed), text.Count(len(nodes), "node"), text.List(failed)).
+			Next("correct what those nodes report, then run the command again")
 	}
 	return outcomes, nil
 }
