@@ -30,7 +30,7 @@ func TestEveryFlagInAMessageIsInTheHelp(t *testing.T) {
 			return err
 		}
 		source, err := fs.ReadFile(module, path)
-		for _, name := range flagName.FindAllString(stringLiterals(source), -1) {
+		for _, name := range flagName.FindAllString(strings.ReplaceAll(stringLiterals(source), "redis-cli --pipe", ""), -1) {
 			if named++; !listed[name] && !strings.HasPrefix(name, "--cluster") { // those are for redis-cli's spelling
 				t.Errorf("%s names %s, which no command's help lists", path, name)
 			}

@@ -118,7 +118,7 @@ func (u *UI) moveResult(r *migrate.Result, finished bool) {
 		}
 	}
 	for _, file := range r.Rescued {
-		u.Say("Saved the losing value of %s that two nodes held. Replay it into a spare server with redis-cli --pipe:", text.Count(file.Keys, "key"))
+		u.Say("Two nodes had a copy of %s. The copies that ctl deleted are in this file, which redis-cli --pipe can load into a spare server:", text.Count(file.Keys, "key"))
 		u.Line("  %s", file.Path)
 	}
 }
