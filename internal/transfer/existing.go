@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ctl/ctl/internal/model/payload"
+	"github.com/ctl/ctl/internal/model/rdb"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/destination"
@@ -75,7 +75,7 @@ func (s *sink) compareByTrial(ctx context.Context, conn *node.Conn, n *topology.
 	}
 	for i := 0; i < len(items) && err == nil; i++ {
 		same := values[i].Same(existing[i])
-		if !same && !payload.IsString(existing[i].Payload) {
+		if !same && !rdb.IsStringPayload(existing[i].Payload) {
 			same, err = sameDigest(context.WithoutCancel(ctx), conn, trials[i], items[i].key)
 		}
 		if same {

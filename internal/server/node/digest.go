@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ctl/ctl/internal/model/payload"
+	"github.com/ctl/ctl/internal/model/rdb"
 )
 
 // Digest stands for a key's value, whatever its encoding or the server's version. It leaves out
@@ -121,7 +121,7 @@ func (d digester) addString(ctx context.Context) error {
 
 func (d digester) addPayload(ctx context.Context) error {
 	dump, err := d.conn.do(ctx, "DUMP", d.name).Text()
-	d.add(payload.Body(dump))
+	d.add(rdb.PayloadBody(dump))
 	return err
 }
 

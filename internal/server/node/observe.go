@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/ctl/ctl/internal/model/payload"
+	"github.com/ctl/ctl/internal/model/rdb"
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
@@ -129,7 +129,7 @@ func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 	}
 	switch {
 	case list.Err() == nil:
-		n.Libraries, n.PayloadVersion = readLibraries(list), payload.Version(str(dump.Val()))
+		n.Libraries, n.PayloadVersion = readLibraries(list), rdb.PayloadVersion(str(dump.Val()))
 	case strings.HasPrefix(n.Server.Version, "6."):
 		const redis6Payload = 9
 		n.Libraries, n.PayloadVersion = map[string]string{}, redis6Payload

@@ -8,7 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/ctl/ctl/internal/model/payload"
 	"github.com/ctl/ctl/internal/model/rdb"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -25,7 +24,7 @@ type Value struct {
 func (v Value) Exists() bool { return v.Payload != "" }
 
 // Same reports whether two keys exist and certainly hold the same value, whatever their expiry.
-func (v Value) Same(o Value) bool { return payload.Same(v.Payload, o.Payload) }
+func (v Value) Same(o Value) bool { return rdb.SameValue(v.Payload, o.Payload) }
 
 // Dump reads the keys' values.
 func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, error) {

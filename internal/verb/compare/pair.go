@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ctl/ctl/internal/model/payload"
+	"github.com/ctl/ctl/internal/model/rdb"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
@@ -88,7 +88,7 @@ func (p pair) compareDumps(ctx context.Context, keys []node.Key) (unlike []node.
 	}
 	now := time.Now()
 	for i, k := range keys {
-		if kind := judge(source[i].life, target[i].life, payload.Same(source[i].payload, target[i].payload), now); kind == OtherValue {
+		if kind := judge(source[i].life, target[i].life, rdb.SameValue(source[i].payload, target[i].payload), now); kind == OtherValue {
 			unlike = append(unlike, k)
 		} else {
 			p.tally.add(kind, Key{p.db, k.Name})
