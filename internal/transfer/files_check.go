@@ -91,7 +91,7 @@ func (s *survey) requireReadable(snap *topology.Snapshot) error {
 	writer.Server, writer.PayloadVersion = s.header.Server, s.header.Version
 	for _, primary := range snap.Owners() {
 		for _, n := range snap.LiveShardOf(primary) {
-			if !guard.CanRead(writer, n) {
+			if !topology.CanRead(writer, n) {
 				return failure.Refused.Errorf("%s (%s) cannot read %s, which has RDB version %d (%s)", n, n.Server, text.Escape(s.file.Path), s.header.Version, text.Escape(s.header.Server.String())).
 					Next("restore into a cluster that runs the server version that wrote the file, or a newer one")
 			}

@@ -11,7 +11,7 @@ import (
 
 // RequireCompatible refuses a node that could not load the source's keys.
 func RequireCompatible(from, to *topology.Node) error {
-	if !CanRead(from, to) {
+	if !topology.CanRead(from, to) {
 		return failure.Refused.Errorf("%s (%s) cannot read the keys of %s (%s)", describe(to), to.Server, from, from.Server).
 			Next("upgrade %s to the same server version, or a newer one", to)
 	}
@@ -23,9 +23,6 @@ func RequireCompatible(from, to *topology.Node) error {
 	}
 	return nil
 }
-
-// CanRead reports whether one server can load what another dumps.
-func CanRead(from, to *topology.Node) bool { return topology.CanRead(from, to) }
 
 // RequireWritable refuses a node that turns writes away.
 func RequireWritable(n *topology.Node) error {

@@ -17,7 +17,7 @@ func Notes(snap *topology.Snapshot, moves []plan.Move) (notes []string) {
 		if to.Memory.Max == 0 && !slices.Contains(unlimited, to) {
 			unlimited = append(unlimited, to)
 		}
-		if LowersRedundancy(snap, move) && !slices.Contains(unreplicated, to) {
+		if lowersRedundancy(snap, move) && !slices.Contains(unreplicated, to) {
 			unreplicated = append(unreplicated, to)
 			notes = append(notes, fmt.Sprintf("%s has no replica in sync, though its source has one, so the keys that move there will have a single copy", to))
 		}
@@ -31,8 +31,8 @@ func Notes(snap *topology.Snapshot, moves []plan.Move) (notes []string) {
 	return notes
 }
 
-// LowersRedundancy reports whether the move takes keys from a shard with a replica to one without.
-func LowersRedundancy(snap *topology.Snapshot, move plan.Move) bool {
+// lowersRedundancy reports whether the move takes keys from a shard with a replica to one without.
+func lowersRedundancy(snap *topology.Snapshot, move plan.Move) bool {
 	replicated := func(id topology.NodeID) bool {
 		return slices.ContainsFunc(snap.LiveReplicasOf(id), func(n *topology.Node) bool { return n.InSync() || snap.Offline })
 	}

@@ -159,6 +159,6 @@ func (s *state) key() string {
 // canFeed reports whether each of the replicas could load the primary's data.
 func canFeed(primary *topology.Node, replicas ...*topology.Node) bool {
 	return !slices.ContainsFunc(replicas, func(n *topology.Node) bool {
-		return n.Server != primary.Server && !guard.CanRead(primary, n) || len(primary.Modules) > 0 && guard.RequireCompatible(primary, n) != nil
+		return n.Server != primary.Server && !topology.CanRead(primary, n) || len(primary.Modules) > 0 && guard.RequireCompatible(primary, n) != nil
 	})
 }

@@ -39,7 +39,7 @@ func (c *Conn) CensusOfReplica(ctx context.Context, n *topology.Node) error {
 		return nil
 	}
 	counts, err := c.CountEverywhere(ctx, n.Keys.DBs(), slots)
-	if n.OtherShardsKeys = len(counts) == 0; isReply(err) { // keys that cannot be counted are not trusted
+	if n.OtherShardsKeys = len(counts) == 0; IsReply(err) { // keys that cannot be counted are not trusted
 		return nil
 	}
 	return err

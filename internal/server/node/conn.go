@@ -145,7 +145,7 @@ func (c *Conn) send(ctx context.Context, commands []command) ([]*redis.Cmd, erro
 	}
 	_, _ = pipe.Exec(ctx) // repeats the first reply's error
 	for _, reply := range replies {
-		if err := reply.Err(); err != nil && (!isReply(err) || isLoginError(err)) {
+		if err := reply.Err(); err != nil && (!IsReply(err) || isLoginError(err)) {
 			return nil, c.blame(err)
 		}
 	}

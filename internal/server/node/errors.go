@@ -48,7 +48,8 @@ func (e *wrongNodeError) Error() string {
 	return fmt.Sprintf("node %s answers here, not %s", e.got.Short(), e.want.Short())
 }
 
-func isReply(err error) bool {
+// IsReply reports whether the server answered with an error.
+func IsReply(err error) bool {
 	_, ok := errors.AsType[redis.Error](err)
 	return ok
 }
@@ -67,13 +68,13 @@ func replyIs(err error, prefixes ...string) bool {
 }
 
 func isLoginError(err error) bool {
-	return replyIs(err, "NOAUTH", "WRONGPASS", "ERR AUTH", "ERR invalid password", "DENIED") && !IsFromTarget(err)
+	return replyIs(err, "NOAUTH", "WRONGPASS", "ERR AUTH", "ERR invalid password", "DENIED") && !isFromTarget(err)
 }
 
 func isMissing(err error) bool { return errors.Is(err, redis.Nil) || replyIs(err, "ASK ") }
 
-// IsFromTarget reports whether MIGRATE relayed the error from its target.
-func IsFromTarget(err error) bool {
+// isFromTarget reports whether MIGRATE relayed the error from its target.
+func isFromTarget(err error) bool {
 	reply, ok := errors.AsType[redis.Error](err)
 	return ok && strings.HasPrefix(reply.Error(), targetPrefix)
 }
@@ -104,18 +105,15 @@ func IsTransferCut(err error) bool { return replyIs(err, "IOERR") }
 // IsUnanswered reports whether a request got no reply at all.
 func IsUnanswered(err error) bool {
 	_, fromNode := errors.AsType[*Error](err)
-	return fromNode && !isReply(err) && !errors.Is(err, redis.ErrClosed) && !errors.Is(err, ErrLeaseLapsed)
+	return fromNode && !IsReply(err) && !errors.Is(err, redis.ErrClosed) && !errors.Is(err, ErrLeaseLapsed)
 }
-
-// IsReply reports whether the server answered with an error.
-func IsReply(err error) bool { return isReply(err) }
 
 // IsPassing reports whether reading the cluster again may explain or outlast the error.
 func IsPassing(err error) bool {
 	if _, fromNode := errors.AsType[*Error](err); !fromNode || errors.Is(err, redis.ErrClosed) {
 		return false
 	}
-	return !isReply(err) || replyIs(err,
+	return !IsReply(err) || replyIs(err,
 		"CLUSTERDOWN", "LOADING", "TRYAGAIN", "NOREPLICAS", "MISCONF", "IOERR", "BUSY ", "MASTERDOWN", "ERR max number of clients",
 		// What a node says once its role, or a slot's owner, has changed under the request.
 		"MOVED", "ASK ", "READONLY", "UNBLOCKED", "REDIRECT", "ERR Please use SETSLOT only with",
@@ -159,7 +157,7 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 		return fault(topology.Replaced, "is not in cluster mode (cluster-enabled is no)")
 	case replyIs(err, "BUSY "):
 		return fault(topology.Frozen, "is busy running a script")
-	case isReply(err):
+	case IsReply(err):
 		return fault(topology.Frozen, "answers with an error (%s)", cause)
 	case isProxyError:
 		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, reword.Error(viaProxy))

@@ -35,7 +35,7 @@ func (o Outcome) MayHaveMoved(b Batch) bool {
 	switch {
 	case replyIs(o.Err, "IOERR error or timeout reading", "MOVED", "CLUSTERDOWN") && o.Kept[b.Keys[0].Name].Exists():
 		return false // a target takes keys in order, and takes none after such an answer
-	case o.Err == nil, IsFromTarget(o.Err), replyIs(o.Err, "IOERR error or timeout reading"):
+	case o.Err == nil, isFromTarget(o.Err), replyIs(o.Err, "IOERR error or timeout reading"):
 		return true
 	}
 	return false

@@ -92,7 +92,7 @@ func (s *heldSocket) ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	err := s.conn.Do(ctx, "PING").Err() // a subscribed socket answers with an array
-	if s.broken = err != nil && !isReply(err); !s.broken {
+	if s.broken = err != nil && !IsReply(err); !s.broken {
 		return nil // an error reply shows as well as any that the socket stands
 	}
 	_ = s.conn.Close() // it is of no more use either way

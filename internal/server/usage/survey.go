@@ -19,8 +19,7 @@ type Contents struct {
 	Biggest     node.Key   // of the keys that were measured
 	Large       []node.Key // those of them that are at least a LargeKey
 	Complete    bool       // every key was measured
-	Sampled     bool       // Bytes is extrapolated
-	Variance    float64    // of that extrapolation
+	Variance    float64    // of Bytes, where that is extrapolated
 }
 
 // Survey is the contents of each slot that has keys.
@@ -200,7 +199,6 @@ func (t *tally) extrapolateInto(survey Survey) {
 			mean := basis.bytes / basis.keys
 			c.Bytes += int64(unseen * mean)
 			c.Variance += unseen * count / basis.keys * max(basis.squares/basis.keys-mean*mean, 0)
-			c.Sampled = true
 		}
 		survey[s] = c
 	}

@@ -87,7 +87,7 @@ func (w *walk) run(ctx context.Context, scanned, other *side, visit visitor) err
 	group, ctx := errgroup.WithContext(ctx)
 	for _, from := range scanned.servers {
 		group.Go(func() error {
-			for _, db := range from.databases() {
+			for _, db := range from.vitals.Keys.DBs() {
 				if err := w.scan(ctx, from, db, other, visit); err != nil {
 					return fmt.Errorf("database %d: %w", db, err)
 				}

@@ -44,16 +44,8 @@ func openServer(ctx context.Context, conn *node.Conn) (*server, error) {
 	return s, nil
 }
 
-// databases leaves out the empty ones, which the server need not even have.
-func (s *server) databases() []topology.DB {
-	dbs := s.vitals.Keys.DBs()
-	if !slices.Contains(dbs, 0) {
-		dbs = append(dbs, 0)
-	}
-	return dbs
-}
-
-func (s *server) uses(db topology.DB) bool { return slices.Contains(s.databases(), db) }
+// uses is false of an empty database, which the server need not even have.
+func (s *server) uses(db topology.DB) bool { return slices.Contains(s.vitals.Keys.DBs(), db) }
 
 func (s *server) requireUnchanged(ctx context.Context) error {
 	now, err := s.conn.Vitals(ctx)
