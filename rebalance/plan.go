@@ -69,10 +69,7 @@ func (o Options) Plan(snap *topology.Snapshot, pinned slot.Set) (Outcome, error)
 
 // bySlots goes all the way to exact shares once any node is past the threshold, or a run is resumed.
 func (o Options) bySlots(layout plan.Layout, in []participant, pinned slot.Set, resuming bool) {
-	weights, held := make([]float64, len(in)), make([]int, len(in))
-	for i, p := range in {
-		weights[i], held[i] = p.weight, layout[p.ID].Len()
-	}
+	weights, held := weightsAndSlots(in, layout)
 	counts, balanced := map[topology.NodeID]int{}, !resuming
 	for i, share := range plan.Apportion(slot.Count, weights, held) {
 		counts[in[i].ID] = share
@@ -83,4 +80,11 @@ func (o Options) bySlots(layout plan.Layout, in []participant, pinned slot.Set, 
 	if !balanced {
 		layout.Resize(counts, pinned)
 	}
+}
+
+func weightsAndSlots(in []participant, layout plan.Layout) (weights []float64, held []int) {
+	for _, p := range in {
+		weights, held = append(weights, p.weight), append(held, layout[p.ID].Len())
+	}
+	return weights, held
 }

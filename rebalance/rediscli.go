@@ -26,10 +26,7 @@ func (o Options) withoutIgnored(snap *topology.Snapshot, layout plan.Layout) (we
 
 // likeRedisCLI is bySlots with redis-cli's threshold, rounding and pairing. in is in its order.
 func (o Options) likeRedisCLI(layout plan.Layout, in []participant, pinned slot.Set, resuming bool) {
-	weights, held := make([]float64, len(in)), make([]int, len(in))
-	for i, p := range in {
-		weights[i], held[i] = p.weight, layout[p.ID].Len()
-	}
+	weights, held := weightsAndSlots(in, layout)
 	shares, usable := roundedDown(weights)
 	if !usable || o.Threshold == 0 {
 		shares = plan.Apportion(slot.Count, weights, held)

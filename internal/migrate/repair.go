@@ -90,14 +90,12 @@ func (r *run) unmark(ctx context.Context, snap *topology.Snapshot, holdings []pl
 		if err != nil {
 			return err
 		}
-		for _, db := range vitals.Keys.DBs() {
-			counts, err := r.shared.Cluster.To(n).DB(db).CountKeys(uncancelled, h.Slots.Minus(n.Slots))
-			if err != nil {
-				return err
-			}
-			if len(counts) > 0 {
-				return schedule.Passingf("%s has new keys in %s", n, slot.KeysOf(counts).Phrase())
-			}
+		counts, err := r.shared.Cluster.To(n).CountEverywhere(uncancelled, vitals.Keys.DBs(), h.Slots.Minus(n.Slots))
+		if err != nil {
+			return err
+		}
+		if len(counts) > 0 {
+			return schedule.Passingf("%s has new keys in %s", n, slot.KeysOf(counts).Phrase())
 		}
 		if err := classic.NewMarker(ctx, r.shared, 0).Set(n, h.Slots, node.Stable, ""); err != nil {
 			return err

@@ -93,10 +93,13 @@ func servingSnapshot(ctx context.Context, cluster *discover.Cluster) (*topology.
 			return nil, guard.Refusal(f)
 		}
 	}
-	if err == nil && requireOwners(snap) != nil {
-		return nil, failure.Refused.Errorf("%w", requireOwners(snap)).Next("see what is wrong").Run("check")
+	if err != nil {
+		return nil, err
 	}
-	return snap, err
+	if err := requireOwners(snap); err != nil {
+		return nil, failure.Refused.Errorf("%w", err).Next("see what is wrong").Run("check")
+	}
+	return snap, nil
 }
 
 func requireOwners(snap *topology.Snapshot) error {

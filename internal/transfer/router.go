@@ -101,12 +101,8 @@ func (r *router) refresh(ctx context.Context, used *routes, depth discover.Depth
 }
 
 func requireOneOwner(snap *topology.Snapshot) error {
-	var owned slot.Set
-	for _, n := range snap.Owners() {
-		if owned.Overlaps(n.Slots) {
-			return fmt.Errorf("two primaries claim %s", owned.Intersect(n.Slots).Phrase())
-		}
-		owned = owned.Union(n.Slots)
+	if contested := snap.Contested(); !contested.Empty() {
+		return fmt.Errorf("two primaries claim %s", contested.Phrase())
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func (r *serverReader) copyShortStrings(ctx context.Context, keys []node.Key) (o
 	}
 	_, mostBytes := r.batchSize()
 	values, err := r.conn().ShortStrings(ctx, keys, max(int(mostBytes)/len(keys), 1))
-	if node.IsDenied(err) || node.IsUnsupported(err) {
+	if node.IsUnavailable(err) {
 		r.onlyDumps.Store(true)
 		return keys, nil
 	} else if err != nil {

@@ -3,6 +3,7 @@
 package pair
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -99,7 +100,7 @@ func (p *Pair) ReadTarget(ctx context.Context) (err error) {
 // ReadEnds reads both ends, and waits for their replicas to have everything written so far. That
 // is the back pressure: a move runs no faster than its slowest replica.
 func (p *Pair) ReadEnds(ctx context.Context) error {
-	for _, err := range wait.All([]*topology.Node{p.Source, p.Target}, func(n *topology.Node) error {
+	return cmp.Or(wait.All([]*topology.Node{p.Source, p.Target}, func(n *topology.Node) error {
 		if n == p.Source {
 			if err := p.ReadSource(ctx); err != nil {
 				return err
@@ -110,12 +111,7 @@ func (p *Pair) ReadEnds(ctx context.Context) error {
 			return err
 		}
 		return p.awaitTargetReplicas(ctx, slot.Set{})
-	}) {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})...)
 }
 
 // RequireReady is the last look before more slots start to move. The ends have just been read.

@@ -50,7 +50,7 @@ func (c Checker) smallKey(ctx context.Context, n *topology.Node, slots slot.Set)
 		if err == nil {
 			err = conn.Measure(ctx, node.AsOwner, keys, keysPerSlot)
 		}
-		if len(keys) > 0 && (node.IsDenied(err) || node.IsUnsupported(err)) { // only a small node gets this far without MEMORY
+		if len(keys) > 0 && node.IsUnavailable(err) { // only a small node gets this far without MEMORY
 			return db, node.Key{Name: keys[0].Name, Bytes: 1}, nil
 		}
 		if err != nil {

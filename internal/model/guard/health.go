@@ -57,11 +57,19 @@ func Blockers(snap *topology.Snapshot, findings health.Findings, p plan.Plan) he
 func RequireChecksAllowed(snap *topology.Snapshot, p plan.Plan) error {
 	for _, move := range p.Moves {
 		for _, n := range []*topology.Node{snap.Node(move.From), snap.Node(move.To)} {
-			for _, check := range []topology.Check{topology.CheckState, topology.CheckVitals, topology.CheckKeys} {
-				if !n.Allowed(check) {
-					return failure.Refused.Errorf("%s does not let this user read %s", n, check).Next("allow the user those commands")
-				}
+			if err := RequireAllowed(n, topology.CheckState, topology.CheckVitals, topology.CheckKeys); err != nil {
+				return err
 			}
+		}
+	}
+	return nil
+}
+
+// RequireAllowed refuses a node that has not let ctl make one of the checks.
+func RequireAllowed(n *topology.Node, checks ...topology.Check) error {
+	for _, check := range checks {
+		if !n.Allowed(check) {
+			return failure.Refused.Errorf("%s does not let this user read %s", n, check).Next("allow the user those commands")
 		}
 	}
 	return nil

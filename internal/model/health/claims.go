@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -13,7 +12,7 @@ import (
 // the claimants, so too many of them become one finding.
 func (e *examiner) doubleOwners() {
 	const mostPairs = 50
-	contested := e.contested()
+	contested := e.Contested()
 	rivals := slices.DeleteFunc(e.Owners(), func(n *topology.Node) bool { return !n.Slots.Overlaps(contested) })
 	before := len(e.found)
 	for i, a := range rivals {
@@ -30,15 +29,4 @@ func (e *examiner) doubleOwners() {
 			}
 		}
 	}
-}
-
-// contested is the slots that more than one primary claims.
-func (e *examiner) contested() slot.Set {
-	claims := make([]int, slot.Count)
-	for _, n := range e.Owners() {
-		for s := range n.Slots.Each() {
-			claims[s]++
-		}
-	}
-	return slot.All().Filter(func(s slot.Slot) bool { return claims[s] > 1 })
 }

@@ -2,7 +2,6 @@ package health
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/advice"
@@ -92,10 +91,8 @@ func unreadableBecause(primary, replica *topology.Node) string {
 	if (formatsKnown || !replica.InSync()) && !topology.CanRead(primary, replica) {
 		return fmt.Sprintf("it runs %s, and the primary %s", replica.Server, primary.Server)
 	}
-	for _, name := range slices.Sorted(maps.Keys(primary.Modules)) {
-		if version, loaded := replica.Modules[name]; !loaded || (version < primary.Modules[name] && !replica.InSync()) {
-			return fmt.Sprintf("it lacks the module %s (version %d)", name, primary.Modules[name])
-		}
+	if name := replica.MissingModuleOf(primary); name != "" {
+		return fmt.Sprintf("it lacks the module %s (version %d)", name, primary.Modules[name])
 	}
 	return ""
 }

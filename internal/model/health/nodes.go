@@ -18,6 +18,12 @@ var faultCodes = map[topology.FaultKind]Code{
 // ReachAdvice is what to do about a node that only ctl cannot reach.
 var ReachAdvice = advice.Say("run ctl where every node's announced address can be reached, or connect through --proxy socks5://HOST:PORT or --map ANNOUNCED=DIALLED; a tunnel to one node is not enough")
 
+// Unreachable is the finding for a node that only ctl cannot reach.
+func Unreachable(n *topology.Node) Finding {
+	message := fmt.Sprintf("ctl cannot reach %s, which the other members see as healthy: from here it %s", n, n.Fault.Detail)
+	return New(NodeUnreachable, []topology.NodeID{n.ID}, n.Slots, message, ReachAdvice)
+}
+
 // Forgotten is the finding for a node that still counts itself a member, though no member does.
 func Forgotten(n *topology.Node) Finding {
 	next := advice.Say("add it again").Run("add-node")
@@ -40,8 +46,7 @@ func HoldsNothing(snap *topology.Snapshot, n *topology.Node) bool {
 func (e *examiner) absentNodes() {
 	for _, n := range e.Where(func(n *topology.Node) bool { return !n.Live() }) {
 		if e.OutOfReach(n) {
-			e.report(NodeUnreachable, one(n), n.Slots,
-				fmt.Sprintf("ctl cannot reach %s, which the other members see as healthy: from here it %s", n, n.Fault.Detail), ReachAdvice)
+			e.found = append(e.found, Unreachable(n))
 			continue
 		}
 		gone := n.Fault.Kind == topology.Down || n.Fault.Kind == topology.Frozen

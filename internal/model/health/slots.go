@@ -27,26 +27,18 @@ type opening struct {
 }
 
 func (e *examiner) openSlots() {
-	var order []opening
-	slots := map[opening][]slot.Slot{}
-	add := func(o opening, s slot.Slot) {
-		if slots[o] == nil {
-			order = append(order, o)
-		}
-		slots[o] = append(slots[o], s)
-	}
+	var openings slot.Grouping[opening]
 	for _, n := range e.Primaries() {
 		for s := range n.Marked().Each() {
 			if to := n.Migrating[s]; to != "" {
-				add(opening{n.ID, to, true, e.Node(to) != nil && e.Node(to).Importing[s] == n.ID}, s)
+				openings.Add(opening{n.ID, to, true, e.Node(to) != nil && e.Node(to).Importing[s] == n.ID}, s)
 			}
 			if from := n.Importing[s]; from != "" && (e.Node(from) == nil || e.Node(from).Migrating[s] != n.ID) {
-				add(opening{from, n.ID, false, true}, s)
+				openings.Add(opening{from, n.ID, false, true}, s)
 			}
 		}
 	}
-	for _, o := range order {
-		open := slot.Of(slots[o]...)
+	for o, open := range openings.Each() {
 		message := fmt.Sprintf("a move of %s from %s to %s is unfinished", open.Phrase(), e.Name(o.from), e.Name(o.to))
 		switch {
 		case e.Offline:

@@ -95,13 +95,13 @@ func Towards(snap *topology.Snapshot, after Layout, repair slot.Set) (Plan, erro
 		p.Nodes = append(p.Nodes, Share{n.ID, n.Addr, replicas[n.ID], n.Slots, after[n.ID]})
 		lost := n.Slots.Minus(after[n.ID])
 		givenUp = append(givenUp, lost)
-		var leaving grouping[topology.NodeID]
+		var leaving slot.Grouping[topology.NodeID]
 		for s := range lost.Each() {
 			if oldOwners[s] == n.ID { // a doubly owned slot moves once
-				leaving.add(newOwners[s], s)
+				leaving.Add(newOwners[s], s)
 			}
 		}
-		for to, slots := range leaving.each() {
+		for to, slots := range leaving.Each() {
 			p.Moves = append(p.Moves, Move{n.ID, to, slots})
 		}
 	}

@@ -93,14 +93,14 @@ func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repa
 		// Valkey replicas copy marks and can miss their end. Only their primary can clear them.
 		if p := snap.Node(replica.Primary); p != nil && p.Live() && p.IsPrimary() {
 			for s := range replica.Marked().Intersect(scope).Minus(p.Marked()).Minus(p.Foreign()).Each() {
-				r.unmark.add(p.ID, s)
+				r.unmark.Add(p.ID, s)
 			}
 		}
 	}
 
 	out := Repairs{Disown: moves(r.disown), Adopt: holdings(r.adopt), Unmark: holdings(r.unmark), Finish: moves(r.finish), Blocked: holdings(r.blocked)}
 	out.Undecided = holdings(r.undecided)
-	for key, slots := range r.gather.each() {
+	for key, slots := range r.gather.Each() {
 		out.Gather = append(out.Gather, Gathering{Move{key.from, key.to, slots}, key.owner, key.stale})
 	}
 	out.Adopt = append(out.Adopt, r.placeEmpty(out.After(snap))...)
@@ -108,21 +108,11 @@ func Repair(snap *topology.Snapshot, scope slot.Set, options RepairOptions) Repa
 }
 
 func troubled(snap *topology.Snapshot) slot.Set {
-	claims, sets := countClaims(snap.LivePrimaries()), []slot.Set{snap.Open()}
+	claims, sets := topology.CountClaims(snap.LivePrimaries()), []slot.Set{snap.Open()}
 	for _, n := range snap.LivePrimaries() {
 		sets = append(sets, n.Foreign())
 	}
 	return slot.All().Filter(func(s slot.Slot) bool { return claims[s] != 1 }).Union(sets...)
-}
-
-func countClaims(primaries []*topology.Node) *[slot.Count]int {
-	var claims [slot.Count]int
-	for _, n := range primaries {
-		for s := range n.Slots.Each() {
-			claims[s]++
-		}
-	}
-	return &claims
 }
 
 type route struct {
@@ -139,9 +129,9 @@ type repairer struct {
 	inferred map[topology.NodeID]topology.NodeID
 	strays   map[topology.NodeID]int64 // keys outside each primary's slots
 
-	disown, gather, finish grouping[route]
-	undecided              grouping[topology.NodeID]
-	adopt, unmark, blocked grouping[topology.NodeID]
+	disown, gather, finish slot.Grouping[route]
+	undecided              slot.Grouping[topology.NodeID]
+	adopt, unmark, blocked slot.Grouping[topology.NodeID]
 	empty                  []slot.Slot // uncovered, with no key anywhere
 }
 
@@ -189,7 +179,7 @@ func (r *repairer) fullest(s slot.Slot, qualifies func(*topology.Node) bool) (be
 
 func (r *repairer) repairSlot(s slot.Slot) {
 	if doubtful := r.fullest(s, func(n *topology.Node) bool { return r.isDoubtful(s, n) }); doubtful != nil && r.Strays != KeepStrays && r.Strays != DiscardStrays {
-		r.undecided.add(doubtful.ID, s)
+		r.undecided.Add(doubtful.ID, s)
 		return
 	}
 	owner := r.settleOwner(s)
@@ -207,14 +197,14 @@ func (r *repairer) repairSlot(s slot.Slot) {
 		case target != owner && (n == target || n == owner):
 		case n != target && n.SlotKeys[s] > 0:
 			stale := (target == owner && r.isLeftover(s, n, owner)) || (r.Strays == DiscardStrays && r.isDoubtful(s, n))
-			r.gather.add(route{n.ID, target.ID, owner.ID, stale}, s)
+			r.gather.Add(route{n.ID, target.ID, owner.ID, stale}, s)
 		case n == target && hasStrays: // its mark keeps the strays readable until they are gathered
 		case marked:
-			r.unmark.add(n.ID, s)
+			r.unmark.Add(n.ID, s)
 		}
 	}
 	if target != owner {
-		r.finish.add(route{from: owner.ID, to: target.ID}, s)
+		r.finish.Add(route{from: owner.ID, to: target.ID}, s)
 	}
 }
 
@@ -235,13 +225,13 @@ func (r *repairer) settleOwner(s slot.Slot) *topology.Node {
 	for _, n := range claimants {
 		if n != winner && r.isSuperseded(n) {
 			// A replaced primary that has not heard yet. Its keys are stale, not stranded.
-			r.blocked.add(n.ID, s)
+			r.blocked.Add(n.ID, s)
 			return nil
 		}
 	}
 	for _, n := range claimants {
 		if n != winner {
-			r.disown.add(route{from: n.ID, to: winner.ID}, s)
+			r.disown.Add(route{from: n.ID, to: winner.ID}, s)
 		}
 	}
 	return winner
@@ -262,7 +252,7 @@ func (r *repairer) findAdopter(s slot.Slot) *topology.Node {
 	var adopter *topology.Node
 	if dead := r.snap.OwnerOf(s); dead != nil && !slices.Contains(r.Abandoned, dead.ID) {
 		if adopter = r.liveShard(r.Successors[dead.ID]); adopter == nil {
-			r.blocked.add(dead.ID, s)
+			r.blocked.Add(dead.ID, s)
 			return nil
 		}
 	} else {
@@ -274,9 +264,9 @@ func (r *repairer) findAdopter(s slot.Slot) *topology.Node {
 	}
 	switch {
 	case adopter != nil:
-		r.adopt.add(adopter.ID, s)
+		r.adopt.Add(adopter.ID, s)
 	case len(r.orphans) > 0:
-		r.blocked.add(r.orphans[0].ID, s)
+		r.blocked.Add(r.orphans[0].ID, s)
 	default:
 		r.empty = append(r.empty, s)
 	}
@@ -301,7 +291,7 @@ func (r *repairer) destination(s slot.Slot, owner *topology.Node) *topology.Node
 			return target
 		}
 		if !slices.Contains(r.Abandoned, id) {
-			r.blocked.add(id, s) // the keys that have left the owner may exist only there
+			r.blocked.Add(id, s) // the keys that have left the owner may exist only there
 			return nil
 		}
 	}
@@ -316,15 +306,15 @@ func (r *repairer) markedTarget(s slot.Slot, owner *topology.Node) *topology.Nod
 	return cmp.Or(r.liveShard(id), r.liveShard(r.Successors[id]), r.liveShard(r.inferred[id]))
 }
 
-func moves(g grouping[route]) (out []Move) {
-	for key, slots := range g.each() {
+func moves(g slot.Grouping[route]) (out []Move) {
+	for key, slots := range g.Each() {
 		out = append(out, Move{key.from, key.to, slots})
 	}
 	return out
 }
 
-func holdings(g grouping[topology.NodeID]) (out []Holding) {
-	for id, slots := range g.each() {
+func holdings(g slot.Grouping[topology.NodeID]) (out []Holding) {
+	for id, slots := range g.Each() {
 		out = append(out, Holding{id, slots})
 	}
 	return out

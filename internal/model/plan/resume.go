@@ -45,8 +45,7 @@ func (l Layout) RequireCoverage(slots slot.Set) error {
 }
 
 func requireOneOwner(snap *topology.Snapshot, slots slot.Set) error {
-	claims := countClaims(snap.Owners())
-	if contested := slots.Filter(func(s slot.Slot) bool { return claims[s] > 1 }); !contested.Empty() {
+	if contested := snap.Contested().Intersect(slots); !contested.Empty() {
 		return failure.Refused.Errorf("more than one primary claims %s", contested.Phrase()).Run("fix")
 	}
 	return nil

@@ -1,5 +1,10 @@
 package topology
 
+import (
+	"maps"
+	"slices"
+)
+
 // CanRead reports whether one server can load what another dumps.
 func CanRead(from, to *Node) bool {
 	// Valkey numbers its own formats from 80, and reads Redis's only up to where the two parted.
@@ -10,4 +15,15 @@ func CanRead(from, to *Node) bool {
 		return to.Server.NoOlderThan(from.Server) && (from.Server.Flavor == to.Server.Flavor || shared)
 	}
 	return written <= readable && (to.Server.Flavor != Valkey || written <= lastShared || written >= firstValkey)
+}
+
+// MissingModuleOf names a module of the primary that the replica n lacks, or is "". An older version
+// counts as missing only while the replica is not in sync.
+func (n *Node) MissingModuleOf(primary *Node) string {
+	for _, name := range slices.Sorted(maps.Keys(primary.Modules)) {
+		if version, loaded := n.Modules[name]; !loaded || (version < primary.Modules[name] && !n.InSync()) {
+			return name
+		}
+	}
+	return ""
 }

@@ -123,6 +123,23 @@ func (s *Snapshot) Uncovered() slot.Set {
 	return slot.All().Minus(slot.Set{}.Union(owned...))
 }
 
+// Contested is the slots that more than one primary has.
+func (s *Snapshot) Contested() slot.Set {
+	claims := CountClaims(s.Owners())
+	return slot.All().Filter(func(x slot.Slot) bool { return claims[x] > 1 })
+}
+
+// CountClaims counts, for each slot, those of the primaries that have it.
+func CountClaims(primaries []*Node) *[slot.Count]int {
+	var claims [slot.Count]int
+	for _, n := range primaries {
+		for x := range n.Slots.Each() {
+			claims[x]++
+		}
+	}
+	return &claims
+}
+
 // Open is the slots that some primary has marked as migrating or importing.
 func (s *Snapshot) Open() slot.Set {
 	var marked []slot.Set
@@ -170,4 +187,15 @@ func (s *Snapshot) SafeNodeTimeout() time.Duration {
 // HidesSettings reports whether a live node has not let ctl read its settings.
 func (s *Snapshot) HidesSettings() bool {
 	return slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.Live() && !n.Allowed(CheckSettings) })
+}
+
+// ChangedOwner is an owner in the earlier snapshot that has since failed, or whose keys may have
+// moved. It is nil if there is none. A slot that went and came back shows as a higher epoch.
+func (s *Snapshot) ChangedOwner(earlier *Snapshot) *Node {
+	for _, old := range earlier.Owners() {
+		if n := s.Node(old.ID); n == nil || !n.Live() || !n.Slots.Equal(old.Slots) || n.Epoch != old.Epoch || !n.Marked().Empty() {
+			return old
+		}
+	}
+	return nil
 }

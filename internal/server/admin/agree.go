@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,12 +58,7 @@ func (a Admin) greet(ctx context.Context, gaps []topology.Gap) error {
 		}
 		observers[gap.Subject] = append(observers[gap.Subject], gap.Observer)
 	}
-	for _, err := range wait.All(subjects, func(n *topology.Node) error { return a.Cluster.To(n).Meet(ctx, observers[n]...) }) {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(wait.All(subjects, func(n *topology.Node) error { return a.Cluster.To(n).Meet(ctx, observers[n]...) })...)
 }
 
 // Synced is nil when each of the nodes is a replica that follows its primary's writes.

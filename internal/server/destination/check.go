@@ -24,8 +24,8 @@ type Checker struct {
 // RequireStorage refuses a shard in which any node could not store the source's keys.
 func (c Checker) RequireStorage(ctx context.Context, from, to *topology.Node) error {
 	for _, n := range c.Snapshot.LiveShardOf(to) {
-		if !n.Allowed(topology.CheckVitals) {
-			return failure.Refused.Errorf("%s does not let this user read %s", n, topology.CheckVitals).Next("allow the user those commands")
+		if err := guard.RequireAllowed(n, topology.CheckVitals); err != nil {
+			return err
 		}
 		if err := guard.RequireCompatible(from, n); err != nil {
 			return err
@@ -70,7 +70,7 @@ func (c Checker) RequireDatabases(ctx context.Context, from fmt.Stringer, to *to
 func (c Checker) RequireCommands(ctx context.Context, to *topology.Node, names ...string) error {
 	for _, n := range c.Snapshot.LiveShardOf(to) {
 		kinds, err := c.Pool.To(n).Commands(ctx, names)
-		if node.IsDenied(err) || node.IsUnsupported(err) {
+		if node.IsUnavailable(err) {
 			return failure.Refused.Errorf("cannot tell whether %s has the commands that ctl needs to send it keys: %s", n, node.Cause(err)).Next("allow the user COMMAND INFO")
 		}
 		if err != nil {

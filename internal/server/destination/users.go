@@ -16,7 +16,7 @@ import (
 // ctl may not see them: no key is at stake, and a reader need not be allowed to.
 func (c Checker) Users(ctx context.Context, from *topology.Node) ([]string, error) {
 	clients, err := c.Pool.To(from).Clients(ctx)
-	if node.IsDenied(err) || node.IsUnsupported(err) {
+	if node.IsUnavailable(err) {
 		return nil, nil
 	}
 	users := map[string]bool{}
@@ -35,7 +35,7 @@ func (c Checker) RequireUsers(ctx context.Context, from, to *topology.Node, user
 		there, errThere := source.User(ctx, name)
 		here, errHere := target.User(ctx, name)
 		turnedAway, err := there.Enabled && !admits(here, there), cmp.Or(errThere, errHere)
-		if node.IsDenied(err) || node.IsUnsupported(err) {
+		if node.IsUnavailable(err) {
 			turnedAway, err = target.LacksUser(ctx, name), nil
 		}
 		if err != nil {

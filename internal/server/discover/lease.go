@@ -134,7 +134,7 @@ func (c *Cluster) requireAlone(ctx context.Context, nodes []*topology.Node) erro
 	case errors.Is(err, errHeld):
 		return failure.Refused.Errorf("another run holds the cluster: %s", other).
 			Next("wait for that process to end, or stop it; it leaves no lock behind")
-	case node.IsDenied(err), node.IsUnsupported(err):
+	case node.IsUnavailable(err):
 		return failure.Refused.Errorf("cannot tell whether another run holds the cluster: %w", err).
 			Next("allow this user CLIENT LIST")
 	}

@@ -17,7 +17,7 @@ func (c *Conn) Census(ctx context.Context, n *topology.Node) error {
 	}
 	for _, db := range n.Keys.DBs() {
 		counts, hidden, err := c.DB(db).censusOfDB(ctx, n)
-		if IsDenied(err) || IsUnsupported(err) {
+		if IsUnavailable(err) {
 			noteDenied(n, topology.CheckKeys, err)
 			return nil
 		}
@@ -126,13 +126,13 @@ func (c *Conn) Reveal(ctx context.Context, n *topology.Node, peer topology.NodeI
 		slotsPerTransaction = 16
 	}
 	for chunk := range slices.Chunk(slot.All().Minus(n.Slots).Minus(n.Marked()).List(), slotsPerTransaction) {
+		if n.Hidden == 0 {
+			break
+		}
 		var commands []command
 		for _, s := range chunk {
 			commands = append(commands,
 				setSlot(s, Importing, peer), command{"CLUSTER", "COUNTKEYSINSLOT", int(s)}, setSlot(s, Stable, ""))
-		}
-		if n.Hidden == 0 {
-			break
 		}
 		results, err := c.transact(ctx, AsOwner, commands)
 		if err != nil {

@@ -21,12 +21,20 @@ func (c *Conn) Settings(ctx context.Context, patterns ...string) ([]topology.Set
 	}
 	matches := make([]topology.Settings, len(replies))
 	for i, reply := range replies {
-		matches[i] = topology.Settings{}
-		for name, value := range fields(reply.Val()) {
-			matches[i][topology.Setting(name)] = str(value)
-		}
+		matches[i] = settingsIn(reply)
 	}
 	return matches, nil
+}
+
+// settingsIn reads the replies of CONFIG GET.
+func settingsIn(replies ...*redis.Cmd) topology.Settings {
+	settings := topology.Settings{}
+	for _, reply := range replies {
+		for name, value := range fields(reply.Val()) {
+			settings[topology.Setting(name)] = str(value)
+		}
+	}
+	return settings
 }
 
 // SetSetting changes a setting until the server restarts.

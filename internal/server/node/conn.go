@@ -183,3 +183,13 @@ func (c *Conn) transact(ctx context.Context, access Access, commands []command) 
 	}
 	return results, c.blame(err)
 }
+
+// firstRefusal finds an error among the results of a transaction.
+func (c *Conn) firstRefusal(results []any) error {
+	for _, result := range results {
+		if refusal, refused := result.(error); refused {
+			return c.blame(refusal)
+		}
+	}
+	return nil
+}

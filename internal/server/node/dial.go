@@ -101,7 +101,7 @@ func (c *Conn) tlsPort(ctx context.Context) int {
 	replies, _ := plain.At(c.addr, "").send(ctx, []command{ // with no answer, the likely port is left
 		{"CONFIG", "GET", string(topology.AnnounceTLSPort)}, {"CONFIG", "GET", string(topology.TLSPort)},
 	})
-	return cmp.Or(readSettings(replies).PeerPort(true), likely, c.addr.Port)
+	return cmp.Or(settingsIn(replies...).PeerPort(true), likely, c.addr.Port)
 }
 
 // localIP is the node's end of the connection, or empty if it will not say.

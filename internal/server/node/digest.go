@@ -259,7 +259,6 @@ func (d digester) withFieldExpiry(ctx context.Context, pairs [][]any) (live [][]
 		return nil, ErrChanged
 	}
 	for i, pair := range pairs {
-		const noExpiry = -1
 		if at := integer(times[i]); at == noExpiry {
 			live = append(live, pair)
 		} else if at >= 0 {

@@ -87,6 +87,9 @@ func IsUnsupported(err error) bool {
 	return replyIs(err, "ERR unknown command", "ERR unknown subcommand", "ERR Unknown subcommand")
 }
 
+// IsUnavailable reports whether the command is denied or unsupported.
+func IsUnavailable(err error) bool { return IsDenied(err) || IsUnsupported(err) }
+
 // IsBusyKey reports whether a key of that name already exists at the destination.
 func IsBusyKey(err error) bool { return replyIs(err, "BUSYKEY") }
 

@@ -24,9 +24,11 @@ func (t TTL) Less(passed time.Duration) TTL {
 	return max(t-TTL(passed.Milliseconds()), 1)
 }
 
+// What PTTL and HPEXPIRETIME answer in place of a time.
+const noExpiry, gone = -1, -2
+
 // lifetimeOf reads PTTL's reply.
 func lifetimeOf(reply *redis.Cmd) Lifetime {
-	const noExpiry = -1
 	if ms := integer(reply.Val()); ms >= 0 {
 		return Lifetime{true, TTL(max(ms, 1))}
 	}

@@ -99,12 +99,7 @@ func noteDenied(n *topology.Node, check topology.Check, err error) {
 }
 
 func readSettings(replies []*redis.Cmd) topology.Settings {
-	settings := topology.Settings{}
-	for _, reply := range replies {
-		for name, value := range fields(reply.Val()) {
-			settings[topology.Setting(name)] = str(value)
-		}
-	}
+	settings := settingsIn(replies...)
 	if settings[topology.PrimaryAuth] != "" {
 		settings[topology.PrimaryAuth] = string(topology.FingerprintOf(settings[topology.PrimaryAuth]))
 	}

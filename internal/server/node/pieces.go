@@ -47,15 +47,11 @@ type TypedKey struct {
 
 // Types leaves out the keys that have gone.
 func (c *Conn) Types(ctx context.Context, keys []Key) (typed []TypedKey, err error) {
-	commands := make([]command, len(keys))
-	for i, k := range keys {
-		commands[i] = command{"TYPE", k.Name}
-	}
-	replies, err := c.send(ctx, commands)
+	replies, err := c.send(ctx, forEachKey(command{"TYPE", nil}, 1, keys))
 	for i, reply := range replies {
 		switch kind, err := KeyType(str(reply.Val())), reply.Err(); {
 		case kind == NoKey, isMissing(err):
-		case err == nil, IsDenied(err), IsUnsupported(err):
+		case err == nil, IsUnavailable(err):
 			typed = append(typed, TypedKey{keys[i], kind})
 		default:
 			return nil, c.blame(err)
@@ -82,7 +78,7 @@ func (c *Conn) RefusesPieces(ctx context.Context, s slot.Slot, fieldExpiry bool)
 			return "", err
 		}
 		for _, reply := range replies {
-			if err := reply.Err(); IsDenied(err) || IsUnsupported(err) || IsOutOfMemory(err) {
+			if err := reply.Err(); IsUnavailable(err) || IsOutOfMemory(err) {
 				return c.blame(err).Error(), nil
 			}
 		}
@@ -143,7 +139,6 @@ func (w *Watch) Extent(ctx context.Context, k TypedKey) (Extent, error) {
 		return Extent{}, err
 	}
 	ms, members := integer(replies[0].Val()), integer(replies[1].Val())
-	const noExpiry = -1
 	if members == 0 || (ms <= 0 && ms != noExpiry) {
 		return Extent{}, ErrChanged
 	}
@@ -211,7 +206,6 @@ func (w *Watch) ReadFieldExpiry(ctx context.Context, k TypedKey, p *Piece) error
 	if err != nil {
 		return err
 	}
-	const gone = -2
 	times := array(replies[0].Val())
 	if int64(len(times)) != p.Members || slices.Contains(times, any(int64(gone))) {
 		return ErrChanged
@@ -234,14 +228,4 @@ func (w *Watch) Commit(ctx context.Context, s Staging, target topology.NodeID) e
 		return err
 	}
 	return w.conn.own.add("unlink", 1, w.conn.firstRefusal(array(replies[len(replies)-1].Val())))
-}
-
-// firstRefusal finds an error among the results of a transaction.
-func (c *Conn) firstRefusal(results []any) error {
-	for _, result := range results {
-		if refusal, refused := result.(error); refused {
-			return c.blame(refusal)
-		}
-	}
-	return nil
 }

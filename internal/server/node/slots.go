@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ctl/ctl/internal/model/slot"
@@ -50,12 +51,7 @@ func (c *Conn) ClaimImported(ctx context.Context, slots slot.Set) error {
 	results, err := c.transact(ctx, AsImporter, []command{
 		c.idleWrite(slots), {"CLUSTER", "BUMPEPOCH"}, withSlots("DELSLOTS", slots), withSlots("ADDSLOTS", slots),
 	})
-	for _, result := range results {
-		if refusal, refused := result.(error); refused {
-			return c.blame(refusal)
-		}
-	}
-	return err
+	return cmp.Or(c.firstRefusal(results), err)
 }
 
 func (c *Conn) idleWrite(slots slot.Set) command {

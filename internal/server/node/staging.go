@@ -102,7 +102,6 @@ func (c *Conn) Stagings(ctx context.Context, slots slot.Set) (found []Staging, e
 		return nil, err
 	}
 	for i, reply := range replies {
-		const gone = -2
 		if integer(reply.Val()) == gone {
 			continue
 		}

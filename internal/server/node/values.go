@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -61,7 +62,7 @@ func (c *Conn) ShortStrings(ctx context.Context, keys []Key, longest int) ([]Val
 	replies, err := c.send(ctx, forEachKey(form, 1, keys))
 	values := make([]Value, len(replies))
 	for i, reply := range replies {
-		if err := reply.Err(); err != nil && (IsDenied(err) || IsUnsupported(err)) {
+		if err := reply.Err(); IsUnavailable(err) {
 			return nil, c.blame(err)
 		}
 		if value := str(reply.Val()); value != "" && len(value) <= longest {
@@ -97,17 +98,8 @@ func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace 
 
 // DeleteStrays removes keys from a slot that the node is importing.
 func (c *Conn) DeleteStrays(ctx context.Context, keys []Key) error {
-	commands := make([]command, len(keys))
-	for i, k := range keys {
-		commands[i] = command{"UNLINK", k.Name}
-	}
-	replies, err := c.sendPerKey(ctx, AsImporter, commands)
-	for _, reply := range replies {
-		if reply.Err() != nil {
-			return c.blame(reply.Err())
-		}
-	}
-	return err
+	replies, err := c.sendPerKey(ctx, AsImporter, forEachKey(command{"UNLINK", nil}, 1, keys))
+	return cmp.Or(err, c.firstError(replies))
 }
 
 // ErrChanged is returned by DeleteIf when a client wrote to one of the keys meanwhile.

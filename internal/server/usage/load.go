@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -41,8 +42,8 @@ func (m Meter) load(ctx context.Context, snap *topology.Snapshot, metric plan.Me
 		if !n.Live() {
 			return nil, failure.Refused.Errorf("%s %s, so its slots cannot be measured", n, n.Fault.Detail).Run("check")
 		}
-		if !n.Allowed(topology.CheckKeys) {
-			return nil, failure.Refused.Errorf("%s does not let this user read %s", n, topology.CheckKeys).Next("allow the user those commands")
+		if err := guard.RequireAllowed(n, topology.CheckKeys); err != nil {
+			return nil, err
 		}
 	}
 	load := &plan.Load{Metric: metric}
@@ -54,7 +55,7 @@ func (m Meter) load(ctx context.Context, snap *topology.Snapshot, metric plan.Me
 	switch metric {
 	case plan.ByMemory:
 		// One method for all nodes, or the difference between the methods would look like skew.
-		if err = onEach(m.reportedMemory); errors.Is(err, node.ErrNoStat) || node.IsUnsupported(err) || node.IsDenied(err) {
+		if err = onEach(m.reportedMemory); errors.Is(err, node.ErrNoStat) || node.IsUnavailable(err) {
 			load = &plan.Load{Metric: metric, Estimated: true}
 			err = onEach(m.sampledMemory)
 		}

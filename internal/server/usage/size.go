@@ -23,7 +23,7 @@ const (
 // Measure fills in the keys' sizes. No key is counted in full, which would stall the server.
 func (r *Reader) Measure(ctx context.Context, conn *node.Conn, keys []node.Key) error {
 	err := pace.Each(&r.sizing, keys, pace.One, func(keys []node.Key) error { return conn.Measure(ctx, r.Access, keys, fewMembers) })
-	if node.IsDenied(err) || node.IsUnsupported(err) {
+	if node.IsUnavailable(err) {
 		return r.fillWithAverage(keys, err)
 	}
 	if err != nil {

@@ -93,11 +93,8 @@ func whyUnfit(primary, replica *topology.Node) string {
 		return "runs a server that cannot read all of its data"
 	case replica.Replication.Offset == primary.Replication.Offset && replica.Keys.Total() < primary.Keys.Total():
 		return "is at the same replication offset, but has fewer keys"
-	}
-	for name := range primary.Modules {
-		if _, has := replica.Modules[name]; !has {
-			return "lacks one of its modules"
-		}
+	case replica.MissingModuleOf(primary) != "":
+		return "lacks one of its modules"
 	}
 	return ""
 }

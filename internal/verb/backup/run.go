@@ -112,17 +112,14 @@ func (r interruptible) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // requireUnmoved fails if a key could have left one shard before its snapshot, for another after
-// its snapshot. A slot that went and came back shows as a higher epoch.
+// its snapshot.
 func requireUnmoved(ctx context.Context, c *discover.Cluster, before *topology.Snapshot) error {
 	now, err := c.Snapshot(ctx, discover.Views)
 	if err != nil {
 		return err
 	}
-	for _, old := range before.Owners() {
-		n := now.Node(old.ID)
-		if n == nil || !n.Live() || !n.Slots.Equal(old.Slots) || n.Epoch != old.Epoch || !n.Marked().Empty() {
-			return fmt.Errorf("the slots of %s moved, or it failed, while the backup ran", old)
-		}
+	if old := now.ChangedOwner(before); old != nil {
+		return fmt.Errorf("the slots of %s moved, or it failed, while the backup ran", old)
 	}
 	return nil
 }

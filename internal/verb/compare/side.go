@@ -95,8 +95,7 @@ func (s *side) byOwner(keys []node.Key) map[*server][]node.Key {
 	return groups
 }
 
-// requireUnchanged fails if a scan could have missed keys. A slot that went and came back shows as
-// a higher epoch.
+// requireUnchanged fails if a scan could have missed keys.
 func (s *side) requireUnchanged(ctx context.Context) error {
 	for _, owner := range s.servers {
 		if err := owner.requireUnchanged(ctx); err != nil {
@@ -110,11 +109,8 @@ func (s *side) requireUnchanged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, old := range s.snap.Owners() {
-		n := now.Node(old.ID)
-		if n == nil || !n.Live() || !n.Slots.Equal(old.Slots) || n.Epoch != old.Epoch || !n.Marked().Empty() {
-			return fmt.Errorf("in %s, the slots of %s moved, or it failed over", s.name, old)
-		}
+	if old := now.ChangedOwner(s.snap); old != nil {
+		return fmt.Errorf("in %s, the slots of %s moved, or it failed over", s.name, old)
 	}
 	// A replaced primary may not have heard of its successor yet.
 	if len(now.Owners()) != len(s.snap.Owners()) {

@@ -71,7 +71,7 @@ func RequireRemovable(snap *topology.Snapshot, n *topology.Node) error {
 	case !n.Live() && (n.Fault.Kind == topology.LockedOut || n.Fault.Kind == topology.Loading):
 		return failure.Refused.Errorf("%s %s, so it cannot be reset and would rejoin", n, n.Fault.Detail).Next("stop it, or wait until it answers")
 	case snap.SeenByPeers(n):
-		return failure.Refused.Errorf("ctl cannot reach %s, which the other members see as healthy: from here it %s", n, n.Fault.Detail).Advise(health.ReachAdvice)
+		return guard.Refusal(health.Unreachable(n))
 	case snap.MayBeOnlyCopy(n) && snap.Node(n.Primary) != nil && snap.SeenByPeers(snap.Node(n.Primary)):
 		return failure.Refused.Errorf("ctl cannot reach the primary of %s, so it cannot tell that its keys are safe", n).Advise(health.ReachAdvice)
 	case snap.MayBeOnlyCopy(n):

@@ -20,7 +20,7 @@ func (r *roles) check() (err error) {
 	for _, n := range r.snap.Owners() {
 		switch {
 		case r.snap.SeenByPeers(n):
-			return failure.Refused.Errorf("ctl cannot reach %s, which the other members see as healthy: from here it %s", n, n.Fault.Detail).Advise(health.ReachAdvice)
+			return guard.Refusal(health.Unreachable(n))
 		case !n.Live():
 			return failure.Refused.Errorf("%s %s, and no replica has taken over its %s", n, n.Fault.Detail, text.Count(n.Slots.Len(), "slot")).
 				Next("start it again, or repair the cluster").Run("fix")

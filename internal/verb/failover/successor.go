@@ -53,7 +53,7 @@ func harmless(snap *topology.Snapshot, primary *topology.Node, replicas []*topol
 
 // unelectable is true of a replica that is set never to take over, or that its voters have lost touch with.
 func unelectable(snap *topology.Snapshot, n *topology.Node) bool {
-	return n.Has("nofailover") || snap.Suspected(n.ID)
+	return n.Has(topology.FlagNoFailover) || snap.Suspected(n.ID)
 }
 
 // bestSuccessor chooses a primary's successor. Offsets move all the time, so the one that a plan has
