@@ -26,7 +26,7 @@ type Options struct {
 // Round is what can be done about one snapshot. Only its first part that has anything in it is
 // run, as that changes what the others need; the next round plans them again.
 type Round struct {
-	Before  []plan.Step // give the slots a cluster that agrees and has its primaries
+	Before  []plan.Step // make the nodes agree, and replace dead primaries
 	Repair  plan.RepairOptions
 	Repairs plan.Repairs
 	After   []plan.Step // tidy up

@@ -179,7 +179,7 @@ func (b *balancer) run(from, to *bin, amount float64) slot.Set {
 			case b.Cost[s] <= amount+min(amount, b.slack(to)):
 				taken, idle, amount = append(append(taken, idle...), s), nil, amount-b.Cost[s]
 			case b.Cost[s] <= to.target/100:
-				amount = 0 // stepping further would leave a splinter for next to nothing
+				amount = 0 // stepping further would split a range for little gain
 			default:
 				idle = nil
 			}

@@ -70,7 +70,7 @@ const (
 
 // read visits the keys that count for the file's slots.
 func (s *survey) read(ctx context.Context, why reading, visit func(rdb.Entry, slot.Slot) error) (*rdb.Reader, error) {
-	blame := func(err error) error { return fmt.Errorf("%s: %w", text.Escape(s.file.Path), err) }
+	withPath := func(err error) error { return fmt.Errorf("%s: %w", text.Escape(s.file.Path), err) }
 	file, err := os.Open(s.file.Path)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (s *survey) read(ctx context.Context, why reading, visit func(rdb.Entry, sl
 	case why == toCheck:
 		s.modified = info.ModTime()
 	case !s.isCurrent(info):
-		return nil, blame(errors.New("the file has changed since it was checked"))
+		return nil, withPath(errors.New("the file has changed since it was checked"))
 	}
 	source, sum := io.Reader(file), sha256.New()
 	checksSum := why == toCheck && s.file.SHA256 != ""
@@ -107,9 +107,9 @@ func (s *survey) read(ctx context.Context, why reading, visit func(rdb.Entry, sl
 	case err == nil:
 		return nil, context.Cause(ctx)
 	case !errors.Is(err, io.EOF):
-		return nil, blame(err)
+		return nil, withPath(err)
 	case checksSum && hex.EncodeToString(sum.Sum(nil)) != s.file.SHA256:
-		return nil, blame(fmt.Errorf("the file is not the one that %s describes", folder.ManifestFile))
+		return nil, withPath(fmt.Errorf("the file is not the one that %s describes", folder.ManifestFile))
 	}
 	return reader, nil
 }

@@ -172,11 +172,11 @@ func (j *Job) requireStorage(ctx context.Context, writers []*topology.Node, n *t
 			}
 		}
 	}
-	// The replicas are held against their primary too, which covers the modules that a file does not name.
+	// The replicas are compared with their primary too, which covers the modules that a file does not name.
 	return cmp.Or(j.checker().RequireStorage(ctx, n, n), j.checker().RequireCommands(ctx, n, "restore", "select"))
 }
 
-// bigValue holds a value against the rule that a move has for a key that goes whole.
+// bigValue checks a value by the rule that a move has for a key that goes whole.
 func (j *Job) bigValue(k node.Key, isFlat bool) guard.Oversized {
 	s := slot.ForKey(k.Name)
 	return guard.Oversized{

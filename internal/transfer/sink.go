@@ -34,7 +34,7 @@ type sink struct {
 	result Result
 	added  int64 // keys that the cluster did not have, and that had not expired on arrival
 	rooms  map[topology.NodeID]*room
-	used   map[*topology.Node]bool // each account of a primary that was sent keys
+	used   map[*topology.Node]bool // the primaries that were sent keys, as each snapshot showed them
 	own    *ledger.Ledger          // of the commands that ctl sent
 }
 

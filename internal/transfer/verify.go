@@ -66,7 +66,7 @@ type shardCount struct {
 	err     error
 }
 
-// countShard holds each replica that was in sync at the start against its primary.
+// countShard compares each replica that was in sync at the start with its primary.
 func (s *sink) countShard(ctx context.Context, end *topology.Snapshot, n *topology.Node) shardCount {
 	c := shardCount{primary: n, err: guard.RequireNoEviction(s.start.Node(n.ID), n.Memory)}
 	counts := map[*topology.Node]int64{}

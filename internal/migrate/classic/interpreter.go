@@ -12,7 +12,7 @@ import (
 	"github.com/ctl/ctl/internal/server/node"
 )
 
-// interpreter carries out the requests of one window's handover. Their order is not its business.
+// interpreter carries out the requests of one window's handover. Package handover decides their order.
 type interpreter struct {
 	copier       *copier
 	window       *window

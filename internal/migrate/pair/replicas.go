@@ -67,7 +67,7 @@ func (p *Pair) awaitTargetReplicas(ctx context.Context, owned slot.Set) error {
 	return nil
 }
 
-// HasAllReplicas goes by the target's last word.
+// HasAllReplicas reports whether the needed replicas were online when the target was last read.
 func (p *Pair) HasAllReplicas() bool {
 	return p.TargetStatus.Replication.Online >= len(p.Shared.NeededReplicas(p.Snapshot, p.Target))
 }

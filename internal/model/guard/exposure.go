@@ -26,6 +26,10 @@ func Exposed(snap *topology.Snapshot, to *topology.Node, slots slot.Set) slot.Se
 
 // Exposure explains the slots that are Exposed.
 func Exposure(snap *topology.Snapshot, to *topology.Node, slots slot.Set) string {
+	migrated := "has migrated"
+	if !to.Allowed(topology.CheckJobs) {
+		migrated = "may have migrated"
+	}
 	return fmt.Sprintf("a failover of %s during the move would delete the keys that it has received in %s, because its shard %s those slots atomically before",
-		to, Exposed(snap, to, slots).Phrase(), map[bool]string{true: "has migrated", false: "may have migrated"}[to.Allowed(topology.CheckJobs)])
+		to, Exposed(snap, to, slots).Phrase(), migrated)
 }

@@ -35,7 +35,7 @@ func NoRoom(kind failure.Kind, to *topology.Node, m topology.Memory, needed int6
 		Next("raise maxmemory on the target, or give it fewer slots")
 }
 
-// RequireNoEviction is the last line of defence, for when something else fills a target faster
+// RequireNoEviction is for when something else fills a target faster
 // than ctl looks. before is the target when the run began, and may be nil.
 func RequireNoEviction(before *topology.Node, now topology.Memory) error {
 	if before == nil || !before.Live() || now.Evicted <= before.Memory.Evicted {

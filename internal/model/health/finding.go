@@ -123,10 +123,8 @@ func (f Finding) IsError() bool { return f.Severity == Error }
 
 // Repeats reports whether f is the same trouble as a finding from an earlier look.
 func (f Finding) Repeats(earlier Finding) bool {
-	if f.Code != earlier.Code || f.Slots.Overlaps(earlier.Slots) {
-		return f.Code == earlier.Code
-	}
-	return f.Slots.Empty() && slices.Equal(f.Nodes[:min(len(f.Nodes), 1)], earlier.Nodes[:min(len(earlier.Nodes), 1)])
+	sameFirstNode := slices.Equal(f.Nodes[:min(len(f.Nodes), 1)], earlier.Nodes[:min(len(earlier.Nodes), 1)])
+	return f.Code == earlier.Code && (f.Slots.Overlaps(earlier.Slots) || (f.Slots.Empty() && sameFirstNode))
 }
 
 // Findings is what one look at a cluster found.
@@ -178,43 +176,3 @@ func (fs Findings) Sorted() Findings {
 	})
 	return sorted
 }
-
-// Examine lists everything that is wrong in the snapshot.
-func Examine(snap *topology.Snapshot) Findings {
-	e := &examiner{Snapshot: snap}
-	e.absentNodes()
-	e.coverage()
-	e.openSlots()
-	e.redundancy()
-	e.epochs()
-	e.elections()
-	e.chains()
-	e.sharedAddresses()
-	if !snap.Offline {
-		e.states()
-		e.unseenPeers()
-		e.disagreements()
-		e.strandedKeys()
-		e.atomicJobs()
-		e.replicaLinks()
-		e.memory()
-		e.differences()
-		e.setups()
-		e.refusedWrites()
-		e.wrongAddresses()
-	}
-	return e.found.Sorted()
-}
-
-type examiner struct {
-	*topology.Snapshot
-	found Findings
-}
-
-func (e *examiner) report(code Code, nodes []*topology.Node, slots slot.Set, message string, next advice.Advice) {
-	e.found = append(e.found, New(code, topology.IDs(nodes), slots, message, next))
-}
-
-func one(n *topology.Node) []*topology.Node { return []*topology.Node{n} }
-
-var runFix = advice.Run("fix")

@@ -56,11 +56,11 @@ func TestExamine(t *testing.T) {
 		change        func(nodes []*topology.Node)
 	}{
 		{want: ""},
-		{want: "views-disagree", message: "h2:1 credits h1:1 (epoch 2)", edit: inViewOf(2, " 0-99", " 0-98", " 100-199", " 99-199")},
+		{want: "views-disagree", message: "h2:1 lists h1:1 (epoch 2) as the owner", edit: inViewOf(2, " 0-99", " 0-98", " 100-199", " 99-199")},
 		{want: "views-disagree", message: "h5:1 knows no owner", edit: inViewOf(5, " 0-99", " 0-98")},
 		{want: "double-owner", message: "both claim slot 99", edit: inViewOf(1, " 0-99", " 0-98", " 100-199", " 99-199")},
 		{want: "uncovered-slot", message: "slot 99", edit: inViewOf(0, " 0-99", " 0-98")},
-		{want: "peer-unseen", message: "is alive, but out of sight of h0:1", edit: inViewOf(0, "h1:1@2 master - 0", "h1:1@2 master,fail? - 5")},
+		{want: "peer-unseen", message: "is not seen as connected by h0:1", edit: inViewOf(0, "h1:1@2 master - 0", "h1:1@2 master,fail? - 5")},
 		{want: "equal-epochs", edit: inViewOf(0, " 1 connected", " 2 connected")},
 		{want: "replica-open-slot", edit: inViewOf(3, " 4 connected", " 4 connected [7->-"+string(property.ID(1))+"]")},
 		{want: "version-mismatch", message: "redis 8.8.0 on h4:1", change: func(n []*topology.Node) { n[4].Server.Version = "8.8.0" }},

@@ -51,7 +51,7 @@ func New(start *topology.Snapshot, involved []*topology.Node) *Ledger {
 	for _, n := range involved {
 		stored := PositionOf(n.ID, n.Vitals)
 		for _, replica := range start.ReplicasOf(n.ID) {
-			if replica.InSync() { // what only the primary had is at the mercy of any crash, with or without a move
+			if replica.InSync() { // any crash can lose what only the primary had, with or without a move
 				stored.Offset = min(stored.Offset, replica.Replication.Offset)
 			}
 		}

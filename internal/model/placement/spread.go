@@ -116,7 +116,7 @@ func Trade(shards []Shard, newcomers []*topology.Node, canLeave func(*topology.N
 
 const primaryWeight = 1 << 10
 
-// closeness is how much of its fate a replica shares with the rest of a shard. The primary
+// closeness scores the zones and hosts that a replica shares with its shard. The primary
 // counts for more than any number of fellow replicas.
 func closeness(shard Shard, replica *topology.Node) (score int) {
 	for _, level := range levels {

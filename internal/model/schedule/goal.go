@@ -8,8 +8,8 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// Goal is a plan and the snapshot that it was made from. It reads any later snapshot in their
-// light, and holds no progress: the cluster is the only record of that.
+// Goal is a plan and the snapshot that it was made from. It compares any later snapshot with
+// them, and holds no progress: the cluster is the only record of that.
 type Goal struct {
 	Plan       plan.Plan
 	Start      *topology.Snapshot

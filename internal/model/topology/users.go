@@ -13,7 +13,7 @@ type Fingerprint string
 
 var fingerprintKey = maphash.MakeSeed()
 
-// FingerprintOf stands in for a secret, which is then not kept.
+// FingerprintOf lets a secret be compared without being kept.
 func FingerprintOf(secret string) Fingerprint {
 	if secret == "" {
 		return ""

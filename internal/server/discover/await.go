@@ -18,7 +18,7 @@ func (c *Cluster) Await(ctx context.Context, depth Depth, limit time.Duration, p
 		}
 		last = snap
 		if err = pending(snap); err != nil {
-			_ = wait.Sleep(ctx, min(2*time.Since(start), time.Second)) // leave the nodes most of their time
+			_ = wait.Sleep(ctx, min(2*time.Since(start), time.Second)) // so that polling takes little of the nodes' time
 		}
 		return err
 	})

@@ -33,7 +33,7 @@ func (c *Cluster) Moving(ctx context.Context, nodes []*topology.Node) (slots slo
 	names, _ := c.clientNames(ctx, nodes) // those that did answer are enough
 	for _, name := range names {
 		if list, announces := strings.CutPrefix(name, movingPrefix); announces {
-			announced, _ := slot.ParseSet(list) // somebody else's name excuses nothing
+			announced, _ := slot.ParseSet(list) // a name that does not parse announces no slots
 			slots = slots.Union(announced)
 		}
 	}

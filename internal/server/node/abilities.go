@@ -2,11 +2,8 @@ package node
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -54,32 +51,6 @@ func (c *Conn) TryWrite(ctx context.Context, owned slot.Set) error {
 		return err
 	}
 	return nil
-}
-
-// User is how an ACL user logs in. The zero User does not exist.
-type User struct {
-	Enabled, NoPassword bool
-	Passwords           []string // digests
-}
-
-// User reads an ACL user.
-func (c *Conn) User(ctx context.Context, name string) (User, error) {
-	reply := c.do(ctx, "ACL", "GETUSER", name)
-	if errors.Is(reply.Err(), redis.Nil) {
-		return User{}, nil
-	}
-	about := fields(reply.Val())
-	user := User{Enabled: slices.Contains(array(about["flags"]), "on"), NoPassword: slices.Contains(array(about["flags"]), "nopass")}
-	for _, digest := range array(about["passwords"]) {
-		user.Passwords = append(user.Passwords, str(digest))
-	}
-	return user, reply.Err()
-}
-
-// LacksUser is for a user who may not read others, but may ask what they are allowed. Any
-// other error is no evidence, and no key depends on the answer.
-func (c *Conn) LacksUser(ctx context.Context, name string) bool {
-	return replyIs(c.do(ctx, "ACL", "DRYRUN", name, "PING").Err(), "ERR User '")
 }
 
 // TakesValueOf finds out whether the node accepts an argument of that size, by sending one.

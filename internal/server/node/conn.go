@@ -68,7 +68,7 @@ func newConn(p *Pool, key connKey, hostname string) *Conn {
 	return c
 }
 
-// admit vets each new socket that may carry writes. Losing the lease closes every socket, so no
+// admit checks each new socket that may carry writes. Losing the lease closes every socket, so no
 // write can get past this afterwards.
 func (c *Conn) admit(ctx context.Context, socket *redis.Conn) error {
 	if err := c.logInWithEither(ctx, socket); err != nil {
@@ -129,7 +129,7 @@ func (c *Conn) do(ctx context.Context, args ...any) *redis.Cmd {
 	ctx, cancel := withDeadline(ctx)
 	defer cancel()
 	reply := c.client.Do(ctx, args...)
-	reply.SetErr(c.blame(reply.Err()))
+	reply.SetErr(c.withAddr(reply.Err()))
 	return reply
 }
 
@@ -146,7 +146,7 @@ func (c *Conn) send(ctx context.Context, commands []command) ([]*redis.Cmd, erro
 	_, _ = pipe.Exec(ctx) // repeats the first reply's error
 	for _, reply := range replies {
 		if err := reply.Err(); err != nil && (!IsReply(err) || isLoginError(err)) {
-			return nil, c.blame(err)
+			return nil, c.withAddr(err)
 		}
 	}
 	return replies, nil
@@ -160,7 +160,7 @@ func (c *Conn) sendAll(ctx context.Context, commands []command) ([]*redis.Cmd, e
 
 func (c *Conn) firstError(replies []*redis.Cmd) error {
 	for _, reply := range replies {
-		if err := c.blame(reply.Err()); err != nil {
+		if err := c.withAddr(reply.Err()); err != nil {
 			return err
 		}
 	}
@@ -181,14 +181,14 @@ func (c *Conn) transact(ctx context.Context, access Access, commands []command) 
 	if err == nil && len(results) != len(commands) {
 		err = fmt.Errorf("EXEC gave %d replies to %d commands", len(results), len(commands))
 	}
-	return results, c.blame(err)
+	return results, c.withAddr(err)
 }
 
 // firstRefusal finds an error among the results of a transaction.
 func (c *Conn) firstRefusal(results []any) error {
 	for _, result := range results {
 		if refusal, refused := result.(error); refused {
-			return c.blame(refusal)
+			return c.withAddr(refusal)
 		}
 	}
 	return nil

@@ -143,7 +143,7 @@ func (d digester) addRanked(ctx context.Context, kind KeyType) error {
 		}
 		var words []any
 		if words, err = d.conn.do(ctx, read...).Slice(); err == nil && kind == SortedSet {
-			err = d.conn.blame(normalizeScores(words))
+			err = d.conn.withAddr(normalizeScores(words))
 		}
 		for _, word := range words {
 			d.add(word)
@@ -221,7 +221,7 @@ func (d digester) scan(ctx context.Context, kind KeyType, members int64, sum *me
 			return 0, err
 		}
 		if len(reply) != 2 {
-			return 0, d.conn.blame(fmt.Errorf("%s gave no cursor", verb))
+			return 0, d.conn.withAddr(fmt.Errorf("%s gave no cursor", verb))
 		}
 		piece := slices.Collect(slices.Chunk(array(reply[1]), width))
 		scanned, count = scanned+int64(len(piece)), nextCount(len(piece), sizeOf(reply[1]))
@@ -320,7 +320,7 @@ func (d digester) eachEntry(ctx context.Context, left int64, read func(from stri
 		for _, reply := range entries {
 			entry := array(reply)
 			if len(entry) == 0 {
-				return d.conn.blame(errors.New("an entry of a stream has no id"))
+				return d.conn.withAddr(errors.New("an entry of a stream has no id"))
 			}
 			from = "(" + str(entry[0])
 			visit(entry)

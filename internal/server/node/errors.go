@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +34,7 @@ func (e *Error) cause() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-func (c *Conn) blame(err error) error {
+func (c *Conn) withAddr(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -131,46 +130,6 @@ func IsPassing(err error) bool {
 func IsTimeout(err error) bool {
 	netErr, ok := errors.AsType[net.Error](err)
 	return (ok && netErr.Timeout()) || errors.Is(err, context.DeadlineExceeded)
-}
-
-// FaultOf says why a first request to a node failed.
-func (p *Pool) FaultOf(err error) *topology.Fault {
-	fault := func(kind topology.FaultKind, format string, args ...any) *topology.Fault {
-		return &topology.Fault{Kind: kind, Detail: fmt.Sprintf(format, args...)}
-	}
-	cause := err.Error()
-	if e, ok := errors.AsType[*Error](err); ok {
-		cause = e.cause()
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		cause = reword.Error(op.Err)
-	}
-	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	viaProxy, isProxyError := errors.AsType[*proxyError](err)
-	switch {
-	case isProxyError && !IsTimeout(err):
-		return fault(topology.Down, "is unreachable (%s)", reword.Error(viaProxy))
-	case isLoginError(err), IsDenied(err):
-		return fault(topology.LockedOut, "refuses the credentials (%s)", cause)
-	case badCertificate, strings.Contains(cause, "tls: "):
-		return fault(topology.LockedOut, "fails the TLS handshake (%s)", cause)
-	case replyIs(err, "LOADING"):
-		return fault(topology.Loading, "is still loading its data")
-	case replyIs(err, "ERR This instance has cluster support disabled"):
-		return fault(topology.Replaced, "is not in cluster mode (cluster-enabled is no)")
-	case replyIs(err, "BUSY "):
-		return fault(topology.Frozen, "is busy running a script")
-	case IsReply(err):
-		return fault(topology.Frozen, "answers with an error (%s)", cause)
-	case isProxyError:
-		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, reword.Error(viaProxy))
-	case IsTimeout(err):
-		return fault(topology.Frozen, "did not answer within %s", p.ConnectTimeout)
-	case errors.Is(err, io.EOF), strings.Contains(cause, "connection reset"):
-		return fault(topology.Down, "closes the connection, as it would if only one side used TLS")
-	default:
-		return fault(topology.Down, "is unreachable (%s)", cause)
-	}
 }
 
 // Cause is what went wrong in a request, without the node's address.

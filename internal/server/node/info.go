@@ -165,7 +165,7 @@ func (c *Conn) MigrateCalls(ctx context.Context) (int64, error) {
 	reply := c.do(ctx, "INFO", "commandstats")
 	calls := parseInfo(reply).calls()
 	if reply.Err() == nil && calls == nil {
-		return 0, c.blame(errors.New("INFO has no counts of commands"))
+		return 0, c.withAddr(errors.New("INFO has no counts of commands"))
 	}
 	return calls["migrate"].Ran, reply.Err()
 }

@@ -62,7 +62,7 @@ func (c *Conn) Scan(ctx context.Context, from Cursor, count int, pattern string)
 	for i, name := range names {
 		keys[i].Name = name
 	}
-	return keys, Cursor(next), c.blame(err)
+	return keys, Cursor(next), c.withAddr(err)
 }
 
 // Access is how a node is asked about a key.
@@ -96,7 +96,7 @@ func (c *Conn) Measure(ctx context.Context, access Access, keys []Key, elements 
 	replies, err := c.sendPerKey(ctx, access, forEachKey(command{"MEMORY", "USAGE", nil, "SAMPLES", strconv.Itoa(elements)}, 2, keys))
 	for i, reply := range replies {
 		if reply.Err() != nil && !isMissing(reply.Err()) {
-			return c.blame(reply.Err())
+			return c.withAddr(reply.Err())
 		}
 		keys[i].Bytes = integer(reply.Val())
 	}

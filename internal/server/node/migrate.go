@@ -78,7 +78,7 @@ func (c *Conn) Migrate(ctx context.Context, t Transfer, batches ...Batch) ([]Out
 	}
 	outcomes := make([]Outcome, len(batches))
 	for i, b := range batches {
-		if outcomes[i].Err, replies = c.blame(replies[0].Err()), replies[1:]; !noted(b) {
+		if outcomes[i].Err, replies = c.withAddr(replies[0].Err()), replies[1:]; !noted(b) {
 			continue
 		}
 		// A refused EVAL leaves Kept nil, which every reader takes for "not known".

@@ -41,7 +41,7 @@ func (c *Conn) Status(ctx context.Context) (Status, error) {
 func (c *Conn) parseView(reply *redis.Cmd) (*topology.View, error) {
 	listing, err := reply.Text()
 	if err != nil {
-		return nil, c.blame(err)
+		return nil, c.withAddr(err)
 	}
 	view, err := topology.ParseView(listing)
 	if err == nil && view.Me() == nil {
@@ -72,7 +72,7 @@ func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) {
 	n := &topology.Node{Member: *view.Me(), View: view, Dial: cmp.Or(announced, c.addr), IP: *c.ip.Load()}
 	in := parseInfo(replies[1], replies[2])
 	if in["loading"] == "1" {
-		return nil, c.blame(errLoading)
+		return nil, c.withAddr(errLoading)
 	}
 	n.Vitals, n.Zone = in.vitals(), in["availability_zone"]
 	n.StateOK = in["cluster_state"] == "ok"
@@ -89,7 +89,7 @@ func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) {
 	return n, nil
 }
 
-// errLoading stands in for the reply that most commands give while a server loads. Those of Observe do not.
+// errLoading is the reply that most commands give while a server loads. Those of Observe do not.
 const errLoading = replyError("LOADING the dataset")
 
 func noteDenied(n *topology.Node, check topology.Check, err error) {

@@ -33,12 +33,12 @@ func (c *Conn) Save(ctx context.Context, limit time.Duration) (err error) {
 	err = wait.Poll(ctx, limit, func() error {
 		reply := c.do(ctx, "INFO", "persistence")
 		if in = parseInfo(reply); in["rdb_bgsave_in_progress"] != "0" || in.int("aof_buffer_length")+in.int("aof_pending_bio_fsync") > 0 {
-			return cmp.Or(reply.Err(), c.blame(errors.New("it is still saving")))
+			return cmp.Or(reply.Err(), c.withAddr(errors.New("it is still saving")))
 		}
 		return nil
 	})
 	if disk := in.vitals().Disk; err == nil && (disk.SaveFailed || disk.AppendFailed) {
-		return c.blame(errors.New("the save failed, and its log says why"))
+		return c.withAddr(errors.New("the save failed, and its log says why"))
 	}
 	return err
 }

@@ -32,7 +32,7 @@ type heldSocket struct {
 func (p *Presence) Keep(ctx context.Context, c *Conn) error {
 	socket := &heldSocket{conn: c.client.Conn()}
 	if err := cmp.Or(socket.ping(ctx), c.showWithoutName(ctx, socket.conn)); err != nil {
-		return c.blame(err)
+		return c.withAddr(err)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -23,22 +23,22 @@ func (c *Conn) CopyRDB(ctx context.Context, server topology.Server, w io.Writer)
 	defer cancel()
 	socket, err := c.dial(dialCtx)
 	if err != nil {
-		return c.blame(err)
+		return c.withAddr(err)
 	}
 	defer func() { _ = socket.Close() }() // by then the copy has its own result
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 
-	s := &stream{socket, bufio.NewReaderSize(patientReader{socket}, 256<<10)}
+	s := &stream{socket, bufio.NewReaderSize(silenceLimitedReader{socket}, 256<<10)}
 	if err = s.introduce(c); err == nil {
 		err = s.copyRDB(server, w)
 	}
-	return cmp.Or(context.Cause(ctx), c.blame(err))
+	return cmp.Or(context.Cause(ctx), c.withAddr(err))
 }
 
-// patientReader fails only on silence. A server that is still saving sends a newline every second.
-type patientReader struct{ net.Conn }
+// silenceLimitedReader fails only on silence. A server that is still saving sends a newline every second.
+type silenceLimitedReader struct{ net.Conn }
 
-func (r patientReader) Read(p []byte) (int, error) {
+func (r silenceLimitedReader) Read(p []byte) (int, error) {
 	const longestSilence = 30 * time.Second
 	if err := r.SetDeadline(time.Now().Add(longestSilence)); err != nil {
 		return 0, err

@@ -33,12 +33,12 @@ func (c *Conn) SlotStats(ctx context.Context, stats ...Stat) (map[slot.Slot]int6
 		for _, entry := range entries {
 			pair := array(entry)
 			if len(pair) != 2 {
-				return nil, c.blame(ErrNoStat)
+				return nil, c.withAddr(ErrNoStat)
 			}
 			figures := fields(pair[1])
 			for _, stat := range stats {
 				if figures[string(stat)] == nil {
-					return nil, c.blame(ErrNoStat)
+					return nil, c.withAddr(ErrNoStat)
 				}
 				totals[slot.Slot(integer(pair[0]))%slot.Count] += integer(figures[string(stat)])
 			}

@@ -45,7 +45,7 @@ func (c *Conn) Dump(ctx context.Context, access Access, keys []Key) ([]Value, er
 			continue
 		}
 		if err := errors.Join(dump.Err(), ttl.Err()); err != nil {
-			return nil, c.blame(err)
+			return nil, c.withAddr(err)
 		}
 		if life := lifetimeOf(ttl); life.Exists {
 			values[i] = Value{Payload: str(dump.Val()), TTL: life.TTL}
@@ -63,7 +63,7 @@ func (c *Conn) ShortStrings(ctx context.Context, keys []Key, longest int) ([]Val
 	values := make([]Value, len(replies))
 	for i, reply := range replies {
 		if err := reply.Err(); IsUnavailable(err) {
-			return nil, c.blame(err)
+			return nil, c.withAddr(err)
 		}
 		if value := str(reply.Val()); value != "" && len(value) <= longest {
 			values[i].Payload = rdb.StringPayload(value)
@@ -91,7 +91,7 @@ func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace 
 	replies, err := c.send(ctx, commands)
 	outcomes := make([]error, len(replies))
 	for i, reply := range replies {
-		outcomes[i] = c.blame(reply.Err())
+		outcomes[i] = c.withAddr(reply.Err())
 	}
 	return outcomes, err
 }
@@ -124,7 +124,7 @@ func (c *Conn) DeleteIf(ctx context.Context, access Access, keys []Key, choose f
 		if errors.Is(err, redis.Nil) {
 			return ErrChanged
 		}
-		return c.blame(err)
+		return c.withAddr(err)
 	}
 	if err := run(withKeys(command{"WATCH"}, keys)); err != nil {
 		return err

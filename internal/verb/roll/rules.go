@@ -110,7 +110,15 @@ func successor(snap *topology.Snapshot, primary *topology.Node, preferred topolo
 		return nil, failure.Refused.Errorf("no replica can safely replace %s: %v", primary, unfit(snap, replicas[0])).Next("correct that first")
 	}
 	rank := func(n *topology.Node) int {
-		return slices.Index([]bool{n.ID == preferred, !n.Has(topology.FlagNoFailover) && n.Addr.Host != primary.Addr.Host, !n.Has(topology.FlagNoFailover), true}, true)
+		switch {
+		case n.ID == preferred:
+			return 0
+		case n.Has(topology.FlagNoFailover):
+			return 3
+		case n.Addr.Host == primary.Addr.Host:
+			return 2
+		}
+		return 1
 	}
 	return slices.MinFunc(fit, func(a, b *topology.Node) int { return rank(a) - rank(b) }), nil
 }

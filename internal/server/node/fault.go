@@ -1,0 +1,53 @@
+package node
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/system/reword"
+)
+
+// FaultOf says why a first request to a node failed.
+func (p *Pool) FaultOf(err error) *topology.Fault {
+	fault := func(kind topology.FaultKind, format string, args ...any) *topology.Fault {
+		return &topology.Fault{Kind: kind, Detail: fmt.Sprintf(format, args...)}
+	}
+	cause := err.Error()
+	if e, ok := errors.AsType[*Error](err); ok {
+		cause = e.cause()
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		cause = reword.Error(op.Err)
+	}
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	viaProxy, isProxyError := errors.AsType[*proxyError](err)
+	switch {
+	case isProxyError && !IsTimeout(err):
+		return fault(topology.Down, "is unreachable (%s)", reword.Error(viaProxy))
+	case isLoginError(err), IsDenied(err):
+		return fault(topology.LockedOut, "refuses the credentials (%s)", cause)
+	case badCertificate, strings.Contains(cause, "tls: "):
+		return fault(topology.LockedOut, "fails the TLS handshake (%s)", cause)
+	case replyIs(err, "LOADING"):
+		return fault(topology.Loading, "is still loading its data")
+	case replyIs(err, "ERR This instance has cluster support disabled"):
+		return fault(topology.Replaced, "is not in cluster mode (cluster-enabled is no)")
+	case replyIs(err, "BUSY "):
+		return fault(topology.Frozen, "is busy running a script")
+	case IsReply(err):
+		return fault(topology.Frozen, "answers with an error (%s)", cause)
+	case isProxyError:
+		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, reword.Error(viaProxy))
+	case IsTimeout(err):
+		return fault(topology.Frozen, "did not answer within %s", p.ConnectTimeout)
+	case errors.Is(err, io.EOF), strings.Contains(cause, "connection reset"):
+		return fault(topology.Down, "closes the connection, as it would if only one side used TLS")
+	default:
+		return fault(topology.Down, "is unreachable (%s)", cause)
+	}
+}

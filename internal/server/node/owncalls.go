@@ -1,0 +1,32 @@
+package node
+
+import (
+	"sync"
+)
+
+// ownCalls counts the commands of copies in pieces that, from a client, could remove keys.
+type ownCalls struct {
+	mu  sync.Mutex
+	ran map[string]int64
+}
+
+// add counts commands unless err leaves it open whether they ran. It returns err.
+func (o *ownCalls) add(name string, count int, err error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.ran == nil {
+		o.ran = map[string]int64{}
+	}
+	if err == nil {
+		o.ran[name] += int64(count)
+	}
+	return err
+}
+
+// TakeOwnCalls returns those counts since it was last called.
+func (c *Conn) TakeOwnCalls() (ran map[string]int64) {
+	c.own.mu.Lock()
+	defer c.own.mu.Unlock()
+	ran, c.own.ran = c.own.ran, nil
+	return ran
+}
