@@ -18,9 +18,9 @@ knows the new one and it is ready.
 By default the node becomes a primary, with the cluster's function libraries
 but no slots. Add --rebalance to give it slots.
 
-With --replica, ctl chooses a primary whose data the node can read. It prefers
-one with no replica, then the one with the fewest, and one on another host
-where there is a choice.`,
+With --replica, ctl chooses a primary whose data the node's version can read.
+It prefers one with no replica, then the one with the fewest, and one on
+another host where there is a choice.`,
 		Example: `  ctl add-node 10.0.0.4:6379 10.0.0.1:6379 --rebalance
   ctl add-node 10.0.0.5:6379 10.0.0.1:6379 --replica`,
 		RunE: func(command *cobra.Command, args []string) error {

@@ -94,6 +94,10 @@ func scan(args []string, dataFrom int, lookUp func(name string) (takesValue, kno
 		} else if args[i] == "-ojson" && dataFrom == 0 {
 			name, value, hasValue = "o", "json", true
 		}
+		if dataFrom == 0 && (args[i] == "-yq" || args[i] == "-qy") { // the only short flags that take no value
+			words = append(words, word{flag: "y"}, word{flag: "q"})
+			continue
+		}
 		takes, known := lookUp(name)
 		wellFormed := strings.HasPrefix(args[i], "--") == (len(name) > 1)
 		if !strings.HasPrefix(args[i], "-") || name == "" || (dataFrom > 0 && positionals >= dataFrom && (!known || !wellFormed)) {

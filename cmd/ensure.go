@@ -48,7 +48,7 @@ exist nowhere else. If it stops part-way, run the same command again.`,
 		},
 	}
 	flags := command.Flags()
-	countFlag(command, &o.Options.Replicas, "replicas", 0, 0, slot.Count-1, "give each primary `N` replicas; needed if the cluster has any")
+	countFlag(command, &o.Options.Replicas, "replicas", 0, 0, slot.Count-1, "give each primary `N` replicas; required if the cluster already has replicas")
 	flags.BoolVar(&o.Options.Prune, "prune", false, "remove the nodes that are not listed, after moving their slots away")
 	flags.StringArrayVar(&weights, "weight", nil, "give a node's shard a weight, as `NODE=W`; repeatable")
 	flags.BoolVar(&driftFails, "exit-code", false, "with --simulate, exit 1 if anything would change")

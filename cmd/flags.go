@@ -24,7 +24,7 @@ func (a *app) globalFlags(root *cobra.Command) {
 		a.output = textOutput
 		flags.BoolVar(&a.json, "json", false, "print the result as one JSON document")
 		flags.VarP(choice[outputFormat]{&a.output, []outputFormat{textOutput, jsonOutput}}, "output", "o", "the `FORMAT` of the result: text or json")
-		flags.BoolVarP(&a.quiet, "quiet", "q", false, "print no progress, and no notes but those about a risk")
+		flags.BoolVarP(&a.quiet, "quiet", "q", false, "print no progress, and only the notes about a risk")
 	})
 	connecting.declare(flags, func() {
 		flags.String("context", "", "read the addresses and flags from the context `NAME|FILE` (default $CTL_CONTEXT)")

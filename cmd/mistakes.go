@@ -35,7 +35,10 @@ var otherToolsFlags = map[string]string{
 	"format":   "use --json for output that a program can read",
 }
 
-const addressAdvice = "give the address as an argument, as in: ctl check HOST:PORT"
+const (
+	addressAdvice      = "give the address as an argument, as in: ctl check HOST:PORT"
+	afterCommandAdvice = "put it after the command's name"
+)
 
 // unknownCommand is for args in which root finds no command.
 func (a *app) unknownCommand(root *cobra.Command, args []string) error {
@@ -43,6 +46,13 @@ func (a *app) unknownCommand(root *cobra.Command, args []string) error {
 		takes, known := takesValue(root, name)
 		return takes || !known, known
 	})
+	if len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		for _, w := range words {
+			if _, known := takesValue(root, w.flag); w.flag != "" && !known && isCommand(root, w.value) {
+				return usagef("%s comes before the command", word{flag: w.flag}).Next(afterCommandAdvice)
+			}
+		}
+	}
 	name := ""
 	if at := slices.IndexFunc(words, func(w word) bool { return w.flag == "" }); at >= 0 {
 		name = words[at].value
@@ -60,15 +70,18 @@ func (a *app) unknownCommand(root *cobra.Command, args []string) error {
 	return err.Next("ctl --help")
 }
 
+func isCommand(root *cobra.Command, name string) bool {
+	return slices.ContainsFunc(withSubcommands(root), func(c *cobra.Command) bool { return c.Name() == name })
+}
+
 // refuseHostFlag catches redis-cli's -h HOST, which would print the help and exit 0.
 func refuseHostFlag(root *cobra.Command, args []string) error {
 	at := slices.Index(args, "-h")
 	if at < 0 || at+1 == len(args) || strings.HasPrefix(args[at+1], "-") {
 		return nil
 	}
-	isCommand := slices.ContainsFunc(withSubcommands(root), func(c *cobra.Command) bool { return c.Name() == args[at+1] })
 	mayBeData := slices.ContainsFunc(args[:at], func(arg string) bool { return arg == "--" || arg == "call" || arg == "set" })
-	if isCommand || mayBeData {
+	if isCommand(root, args[at+1]) || mayBeData {
 		return nil
 	}
 	return usagef("-h asks for help, and takes no host").Next(addressAdvice)
@@ -93,9 +106,25 @@ func (a *app) flagMistake(command *cobra.Command, err error) error {
 		return unknown.Next("%s", next)
 	}
 	if !command.HasParent() && (isFlag(command, name) || name == "y") {
-		return unknown.Next("put it after the command's name")
+		return unknown.Next(afterCommandAdvice)
+	}
+	if near := nearFlags(command, name); len(near) > 0 {
+		return unknown.Next("did you mean %s?", strings.Join(near, " or "))
 	}
 	return help(unknown)
+}
+
+// nearFlags is the command's flags that name may be a slip for, by the rule that cobra has for commands.
+func nearFlags(command *cobra.Command, name string) []string {
+	const shortest = 4 // anything shorter is near to too many
+	if len(name) < shortest {
+		return nil
+	}
+	flags := &cobra.Command{SuggestionsMinimumDistance: command.Root().SuggestionsMinimumDistance}
+	command.Flags().VisitAll(func(f *pflag.Flag) {
+		flags.AddCommand(&cobra.Command{Use: "--" + f.Name, Hidden: f.Hidden, Run: func(*cobra.Command, []string) {}})
+	})
+	return flags.SuggestionsFor("--" + name)
 }
 
 // valueMistake rewords what the parser's own kinds of flag say about a value.

@@ -67,6 +67,7 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 wrong usage,
 
 		SuggestionsMinimumDistance: 2,
 	}
+	root.Flags().BoolP("version", "v", false, "print the version of ctl")
 	a.globalFlags(root)
 	root.AddCommand(
 		a.createCommand(), a.ensureCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),

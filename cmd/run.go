@@ -77,6 +77,7 @@ func (a *app) await(ctx context.Context, stop context.CancelCauseFunc, finished 
 		case received := <-a.env.Signals:
 			number, _ := received.(syscall.Signal)
 			if ctx.Err() == nil {
+				a.ui.Interrupted()
 				stop(interrupted{number})
 				if !a.ui.OpenSlots().Empty() {
 					a.ui.Notice(event.Stopping.Noticef("stopping once the open slots are closed; interrupt again to exit at once"))

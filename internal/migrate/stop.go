@@ -15,6 +15,7 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/destination"
 	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/system/reword"
 )
 
 // stop tidies up after a run that ended with err, and reads from the cluster where that leaves things.
@@ -94,7 +95,7 @@ func withLosses(err error, losses []ledger.Loss) error {
 		causes = append(causes, loss.String())
 	}
 	if !errors.Is(err, pair.ErrKeysMissing) {
-		causes = append(causes, err.Error())
+		causes = append(causes, reword.Error(err))
 	}
 	return failure.Incomplete.Errorf("%s", strings.Join(causes, "; ")).Next("compare those slots with a backup, and restore what is missing")
 }

@@ -49,7 +49,7 @@ func (u *UI) Comparison(r *compare.Report) {
 	}
 	switch {
 	case r.Equal():
-		u.Done("Compared %s, and found no difference.", text.Count(r.Compared, "key"))
+		u.Done("compared %s, and found no difference.", text.Count(r.Compared, "key"))
 	case r.Complete:
 		u.Say("Compared %s, and found %s.", text.Count(r.Compared, "key"), text.Count(differing, "difference"))
 	}

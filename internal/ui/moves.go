@@ -30,7 +30,7 @@ func (u *UI) movePlan(p *migrate.Prepared, load *plan.Load) {
 		u.Say("Slot %d stays, because %s.", o.Slot, o)
 	}
 	for _, note := range p.Notes {
-		u.Say("Note: %s.", note)
+		u.paragraph(&u.out, yellow, "Note: ", note+".")
 	}
 }
 

@@ -85,7 +85,11 @@ func (o *Operator) Approve(ctx context.Context, c *operation.Change) (asked bool
 	}
 	answer, err := o.UI.Ask(ctx, "Go ahead? Type yes:")
 	if err != nil {
-		return true, failure.Refused.Errorf("%s was changed: %w", nothing, err).Next("add --yes to go ahead without being asked")
+		unanswered := failure.Refused.Errorf("%s was changed: %w", nothing, err)
+		if ctx.Err() != nil { // Ctrl-C is an answer
+			return true, unanswered
+		}
+		return true, unanswered.Next("add --yes to go ahead without being asked")
 	}
 	if !strings.EqualFold(answer, "yes") && !strings.EqualFold(answer, "y") {
 		return true, failure.Refused.Errorf("declined, so %s was changed", nothing)

@@ -50,10 +50,22 @@ func (u *UI) rollPlan(a *roll.Action) {
 // rollStarted gives the command for the rest ahead of time, since a run that is killed cannot.
 func (u *UI) rollStarted(action operation.Action) {
 	if a, ok := action.(*roll.Action); ok && len(a.Steps) > 0 {
-		u.write(&u.err, "If this run is killed, continue it with: "+text.Escape(u.Scrub(a.Rest.Line(u.wordsFor(a.Rest))))+"\n")
+		u.write(&u.err, "If this run is killed, continue it with:\n  "+text.Escape(u.Scrub(a.Rest.Line(u.wordsFor(a.Rest))))+"\n")
 	}
 }
 
 func (u *UI) rolled(a *roll.Action) {
 	u.Done("restarted %s, and the cluster is healthy.", text.Count(len(a.Snapshot.Nodes)-len(a.Skipped), "node"))
+}
+
+func (u *UI) rollStopped(a *roll.Action) {
+	var done, all int
+	for _, step := range a.Steps {
+		if step.Kind == roll.Restart {
+			if all++; step.Done {
+				done++
+			}
+		}
+	}
+	u.Say("Stopped with %d of %s completed.", done, text.Count(all, "restart"))
 }

@@ -24,7 +24,7 @@ func describeStep(snap *topology.Snapshot, s plan.Step) string {
 	case plan.Release:
 		return fmt.Sprintf("have %s give up its claim on %s to %s", n, s.Slots.Phrase(), peer)
 	case plan.Join:
-		return fmt.Sprintf("introduce %s and the other members to each other", n)
+		return fmt.Sprintf("connect %s to the other nodes of the cluster", n)
 	case plan.Replicate:
 		return fmt.Sprintf("make %s a replica of %s", n, peer)
 	case plan.AwaitSync:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ctl/ctl/create"
 	"github.com/ctl/ctl/fix"
+	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
@@ -90,6 +91,10 @@ func (u *UI) result(action operation.Action, finished bool) {
 		u.replies(a.Outcomes)
 	case *importer.Action:
 		u.transferResult(a.Job, a.Result)
+	case *roll.Action:
+		if !finished {
+			u.rollStopped(a)
+		}
 	}
 	if finished {
 		u.success(action)
@@ -104,6 +109,9 @@ func (u *UI) success(action operation.Action) {
 		u.Done("%s is a member, with id %s.", a.Node, a.Node.ID.Short())
 		if a.Promoted {
 			u.Say("It is now a primary with slots, as after a failover, and stays one.")
+		}
+		if a.StaysEmpty && !u.IsRedisCLI() {
+			u.next(&u.out, "", advice.Say("it has no slots yet; to give it a share").Run("rebalance", "--use-empty-primaries"))
 		}
 	case *delnode.Removal:
 		u.removed(a)

@@ -134,6 +134,13 @@ var routineNotices = []event.Kind{event.EngineChanged, event.JobAdopted, event.M
 // BeQuiet leaves out progress and routine notes from now on.
 func (u *UI) BeQuiet() { u.quiet.Store(true) }
 
+// Interrupted lets the next line overwrite the ^C that a terminal has echoed.
+func (u *UI) Interrupted() {
+	if u.err.width > 0 {
+		u.send(&u.err, note, "\r")
+	}
+}
+
 func (u *UI) aside(message string) {
 	u.send(&u.side, note, u.layOut(&u.side, yellow, "note: ", message))
 }

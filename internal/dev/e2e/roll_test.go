@@ -167,7 +167,7 @@ func TestRollOfAPrimaryWithNoReplica(t *testing.T) {
 					must(t, os.RemoveAll(filepath.Join(s.Dir, name)))
 				}
 			}
-			r.roll(r.command(), "--accept-downtime").exits(1, "came back without")
+			r.roll(r.command(), "--accept-downtime").exits(1, "came back without", "Stopped with 0 of")
 		})
 	}
 }
@@ -180,7 +180,7 @@ func TestRollThatIsKilledEndsWithItsPrintedCommand(t *testing.T) {
 	command := fmt.Sprintf(`[ "$CTL_NODE_ID" != %s ] || trap 'kill -9 $PPID' EXIT; %s`, c.Servers[0].ID(), r.command())
 	killed := r.during(newProcess(t, "roll", c.Addr(), "--yes", "--exec", command).start().wait).exits(-1)
 	equal(t, "the old primary leads", c.Servers[0].IsPrimary(), false)
-	rest := regexp.MustCompile(`continue it with: (.*)`).FindStringSubmatch(killed.stderr)[1]
+	rest := regexp.MustCompile(`continue it with:\n  (.*)`).FindStringSubmatch(killed.stderr)[1]
 	shell(t, t.TempDir(), rest).exits(0, "Skip 2 nodes")
 	r.requireRolled(1)
 	c.RequireIntact(data...)
@@ -206,6 +206,6 @@ func TestRollStopsWhenARestartCostsKeys(t *testing.T) {
 		c.Load(data)
 		r := newRestarter(t, c)
 		r.whileDown = func(s *testbed.Server) { s.Lines = append(s.Lines, "maxmemory 4mb", "maxmemory-policy allkeys-lru") }
-		r.roll(r.command(), "--accept-downtime").exits(1, "came back without")
+		r.roll(r.command(), "--accept-downtime").exits(1, "came back without", "Stopped with 0 of")
 	})
 }

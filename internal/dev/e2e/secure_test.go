@@ -103,7 +103,7 @@ func TestEveryCommandWithTLSAndTheDocumentedACL(t *testing.T) {
 
 	url := fmt.Sprintf("rediss://reader:%s@localhost:%d", password, a.Port)
 	ctl(t, append([]string{"info", url}, tls[1:]...)...).exits(0)
-	ctl(t, "info", url).exits(3, "certificate")
+	ctl(t, "info", url).exits(3, "fails the TLS handshake (the certificate is signed by an authority that ctl does not trust)")
 	ctl(t, append([]string{"info", a.Addr()}, tls...)...).exits(3, "NOAUTH")
 	ctl(t, "info", a.Addr()).exits(3, "--tls")
 	for _, w := range []*wire{{env: map[string]string{"VALKEYCLI_AUTH": password}}, {env: map[string]string{"REDISCLI_AUTH": password}}} {
@@ -121,7 +121,7 @@ func TestCertificateMustNameTheNode(t *testing.T) {
 	certificates := testbed.NewCertificates(t)
 	s := testbed.Start(t, testbed.Config{TLS: certificates, Host: "127.0.0.2"})
 	args := []string{"info", s.Addr(), "--cacertdir", filepath.Dir(certificates.CA), "--cert", certificates.Cert, "--key", certificates.Key}
-	ctl(t, args...).exits(3, "not 127.0.0.2", "--sni")
+	ctl(t, args...).exits(3, "handshake (certificate is valid for", "not 127.0.0.2", "--sni")
 	ctl(t, append(args, "--sni", "localhost")...).exits(0)
 	ctl(t, append(args, "--insecure")...).exits(0)
 }

@@ -23,7 +23,7 @@ func Notes(snap *topology.Snapshot, moves []plan.Move) (notes []string) {
 		}
 	}
 	if len(unlimited) > 0 && !snap.Offline {
-		notes = append(notes, fmt.Sprintf("there is no maxmemory on %s, so room was judged by the machine's memory, which overstates it in a container or on a shared host", text.List(unlimited)))
+		notes = append(notes, fmt.Sprintf("there is no maxmemory on %s, so ctl compared the data with the machine's memory; a container or a shared host may have less", text.List(unlimited)))
 	}
 	if len(moves) > 0 && snap.HidesSettings() {
 		notes = append(notes, fmt.Sprintf("CONFIG GET is not available, so settings were not checked, and cluster-node-timeout is taken to be as short as %s", snap.SafeNodeTimeout()))

@@ -95,7 +95,7 @@ func (e *examiner) states() {
 	down := e.Where(func(n *topology.Node) bool { return n.Live() && !n.StateOK && n.Allowed(topology.CheckState) })
 	if len(down) > 0 {
 		e.report(ClusterDown, down, slot.Set{}, "cluster_state is not ok on "+text.List(down)+", so clients get CLUSTERDOWN",
-			advice.Say("resolve the other errors; a node that has just started needs up to 5 s").Run("check", "--wait", "30s"))
+			advice.Say("resolve the other errors; a node that has just started needs up to 5 seconds").Run("check", "--wait", "30s"))
 	}
 }
 

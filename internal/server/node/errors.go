@@ -137,7 +137,7 @@ func Cause(err error) string {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return strings.Replace(err.Error(), e.Addr.String()+": ", "", 1)
 	}
-	return err.Error()
+	return reword.Error(err)
 }
 
 type replyError string

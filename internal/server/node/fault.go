@@ -1,7 +1,6 @@
 package node
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -17,21 +16,20 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 	fault := func(kind topology.FaultKind, format string, args ...any) *topology.Fault {
 		return &topology.Fault{Kind: kind, Detail: fmt.Sprintf(format, args...)}
 	}
-	cause := err.Error()
+	cause, original := reword.Error(err), err
 	if e, ok := errors.AsType[*Error](err); ok {
-		cause = e.cause()
+		cause, original = e.cause(), e.Err
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
-		cause = reword.Error(op.Err)
+		cause = reword.Error(op)
 	}
-	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	viaProxy, isProxyError := errors.AsType[*proxyError](err)
 	switch {
 	case isProxyError && !IsTimeout(err):
-		return fault(topology.Down, "is unreachable (%s)", reword.Error(viaProxy))
+		return fault(topology.Down, "is unreachable (%s)", viaProxy)
 	case isLoginError(err), IsDenied(err):
 		return fault(topology.LockedOut, "refuses the credentials (%s)", cause)
-	case badCertificate, strings.Contains(cause, "tls: "):
+	case strings.Contains(original.Error(), "tls: "): // most of the package's errors have no type
 		return fault(topology.LockedOut, "fails the TLS handshake (%s)", cause)
 	case replyIs(err, "LOADING"):
 		return fault(topology.Loading, "is still loading its data")
@@ -42,7 +40,7 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 	case IsReply(err):
 		return fault(topology.Frozen, "answers with an error (%s)", cause)
 	case isProxyError:
-		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, reword.Error(viaProxy))
+		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, viaProxy)
 	case IsTimeout(err):
 		return fault(topology.Frozen, "did not answer within %s", p.ConnectTimeout)
 	case errors.Is(err, io.EOF), strings.Contains(cause, "connection reset"):

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/proxy"
 
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/system/reword"
 )
 
 // Proxy is a SOCKS5 server, which also resolves host names.
@@ -76,10 +77,7 @@ type proxyError struct {
 }
 
 func (e *proxyError) Error() string {
-	if op, ok := errors.AsType[*net.OpError](e.err); ok {
-		return e.what + ": " + op.Err.Error()
-	}
-	return e.what + ": " + e.err.Error()
+	return e.what + ": " + reword.Error(e.err)
 }
 
 func (e *proxyError) Unwrap() error { return e.err }

@@ -3,6 +3,8 @@ package reword
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,7 +26,7 @@ func Error(err error) string {
 	case interface{ Unwrap() []error }:
 		wrapped = e.Unwrap()
 	}
-	message := err.Error()
+	message := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "tls: "), "x509: ")
 	for _, inner := range wrapped {
 		if inner == nil {
 			continue
@@ -55,6 +57,12 @@ func own(err error) (plain string, ok bool) {
 		return e.Path + ": " + Error(e.Err), true
 	case *os.LinkError:
 		return e.New + ": " + Error(e.Err), true
+	case *tls.CertificateVerificationError:
+		return Error(e.Err), true
+	case x509.UnknownAuthorityError:
+		return "the certificate is signed by an authority that ctl does not trust", true
+	case tls.RecordHeaderError:
+		return "the reply is not in TLS", true
 	case *json.SyntaxError:
 		return fmt.Sprintf("the syntax is wrong at byte %d", e.Offset), true
 	case *json.UnmarshalTypeError:

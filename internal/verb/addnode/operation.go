@@ -32,6 +32,8 @@ type Join struct {
 	Replica bool
 	// Promoted is true of a node that was to be a replica, and that a failover has since made a primary.
 	Promoted bool
+	// StaysEmpty is true of a primary that this run leaves without slots.
+	StaysEmpty bool
 }
 
 // Next is the join, with the moves that will follow it, and then those moves.
@@ -72,6 +74,7 @@ func (o Operation) join(ctx context.Context, s *operation.Session) (*operation.C
 	promoted := o.Replica && !n.Slots.Empty()
 	join := &Join{Steps: operation.Steps{Snapshot: snap.With(n), List: steps}, Node: n, Replica: o.Replica && !promoted, Promoted: promoted}
 	if err != nil || !o.Rebalance {
+		join.StaysEmpty = !o.Replica && n.IsPrimary() && n.Slots.Empty()
 		return &operation.Change{Actions: []operation.Action{join}, Risks: join.risks()}, err
 	}
 	moves, err := join.balance(ctx, s.Weights, func(ctx context.Context, planner migrate.Planner) (*migrate.Prepared, error) {

@@ -27,7 +27,7 @@ type Options struct {
 func Plan(snap *topology.Snapshot, n *topology.Node, o Options) ([]plan.Step, error) {
 	isMember := snap.Node(n.ID) != nil
 	if len(snap.Owners()) == 0 {
-		return nil, failure.Refused.Errorf("%s is not in a cluster that has slots", snap.Nodes[0]).Next("give the new node first, then a member")
+		return nil, failure.Refused.Errorf("%s is not in a cluster that has slots", snap.Nodes[0]).Next("give the new node first, then a node of the cluster; to form a new cluster, use ctl create")
 	}
 	if !isMember && !holdsLostSlots(snap, n) {
 		if err := RequireEmpty(snap, n); err != nil {

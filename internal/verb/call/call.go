@@ -3,6 +3,8 @@ package call
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/text"
@@ -35,8 +37,11 @@ func send(ctx context.Context, pool *node.Pool, nodes []*topology.Node, request 
 		return outcome
 	})
 	if failed := Failed(outcomes); len(failed) > 0 {
-		return outcomes, failure.Incomplete.Errorf("the command failed on %d of %s: %s", len(failed), text.Count(len(nodes), "node"), text.List(failed)).
-			Next("correct what those nodes report, then run the command again")
+		next := "correct what those nodes report, then run the command again"
+		if slices.ContainsFunc(outcomes, func(o Outcome) bool { return strings.HasPrefix(o.Error, "MOVED ") }) {
+			next = "ctl call sends to every node, but only one owns a key; for a command with a key, use redis-cli -c"
+		}
+		return outcomes, failure.Incomplete.Errorf("the command failed on %d of %s: %s", len(failed), text.Count(len(nodes), "node"), text.List(failed)).Next("%s", next)
 	}
 	return outcomes, nil
 }
