@@ -33,7 +33,7 @@ func TestRebalanceByMemory(t *testing.T) {
 	before := []float64{dataOf(c.Servers[0]), dataOf(c.Servers[1]), dataOf(c.Servers[2])}
 	mean := (before[0] + before[1] + before[2]) / 3
 
-	heaviest := readOnly(t).run(t, "slots", c.Addr(), "--by", "memory", "--top", "3").exits(0, "█", "100%", c.Addr())
+	heaviest := readOnly(t).run(t, "slots", c.Addr(), "--by", "memory", "--top", "3").exits(0, "SHARE", "100%", c.Addr())
 	equal(t, "figures are marked as estimates", strings.Contains(heaviest.stdout, "~"), !exact)
 	ctl(t, "rebalance", c.Addr(), "--by", "memory", "--yes").exits(0, "MEMORY")
 	c.RequireIntact(data...)
