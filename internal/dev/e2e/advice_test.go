@@ -38,9 +38,19 @@ func (x trio) mends(code health.Code, flags ...string) {
 
 func (x trio) mendsAt(addr string, code health.Code, flags ...string) {
 	x.t.Helper()
+	x.mendsStaged(func() {}, addr, code, flags...)
+}
+
+// mendsStaged calls stage before each look, for a fault that may pass before check sees it.
+func (x trio) mendsStaged(stage func(), addr string, code health.Code, flags ...string) {
+	x.t.Helper()
 	look := func() document { return ctl(x.t, append([]string{"check", addr, "--json"}, flags...)...).json() }
 	var advice, fresh string
-	testbed.Until(x.t, "check finds "+string(code), func() bool { advice = look().adviceFor(code); return advice != "" })
+	testbed.Until(x.t, "check finds "+string(code), func() bool {
+		stage()
+		advice = look().adviceFor(code)
+		return advice != ""
+	})
 	if strings.Contains(advice, " NEW ") {
 		config := x.a.Config
 		config.Host = "127.0.0.9"
@@ -226,14 +236,12 @@ func TestAdviceMendsItsFinding(t *testing.T) {
 	})
 	parallel(t, "waiting", func(t *testing.T) {
 		x := newTrio(t, testbed.Shape{Replicas: 1})
-		later(t, 4*time.Second, dropOut(t, x.ReplicaOf(x.b)))
-		x.mends(health.ReplicaLinkDown)
+		replica := x.ReplicaOf(x.b)
+		x.mendsStaged(func() { later(t, 4*time.Second, dropOut(t, replica)) }, x.c.Addr(), health.ReplicaLinkDown)
 		x.restartSlowly(x.a, 3*time.Second)
-		x.mends(health.NodeLoading)
-		x.a.Kill()
+		x.mendsStaged(func() { x.a.Kill(); x.a.Launch() }, x.c.Addr(), health.NodeLoading)
 		x.a.Lines = nil
-		x.a.Start()
-		x.mends(health.ClusterDown)
+		x.mendsStaged(func() { x.a.Kill(); x.a.Start() }, x.c.Addr(), health.ClusterDown)
 	})
 	parallel(t, "no election", func(t *testing.T) {
 		x := newTrio(t, withReplicas())

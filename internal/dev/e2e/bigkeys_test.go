@@ -122,7 +122,7 @@ func redisTrio(t *testing.T, shape testbed.Shape) (trio, bool) {
 	x := newTrio(t, shape)
 	if x.a.Build.IsValkey {
 		loadCollection(x.a, "set", 0)
-		readOnly(t).run(t, x.reshard(x.b, "0", "--engine", "classic", "--simulate")...).exits(0, "cannot go in pieces (Valkey")
+		readOnly(t).run(t, x.reshard(x.b, "0", "--engine", "classic", "--simulate")...).exits(0, "cannot be copied in pieces (Valkey")
 	}
 	return x, !x.a.Build.IsValkey
 }

@@ -200,7 +200,7 @@ func TestFixViewsThatDisagree(t *testing.T) {
 	if x.c.Build.AtLeast(7, 0) { // newer servers do heal that, once they hear that b makes no such claim
 		ctl(t, "check", x.Addr(), "--wait", "30s")
 	} else {
-		ctl(t, "check", x.Addr()).exits(1, "views-disagree", x.c.Addr()+" credits "+x.b.Addr())
+		ctl(t, "check", x.Addr()).exits(1, "views-disagree", x.c.Addr()+" lists "+x.b.Addr())
 	}
 	ctl(t, x.fix()...).exits(0)
 	x.RequireIntact(data...)
