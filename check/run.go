@@ -49,7 +49,7 @@ func once(ctx context.Context, c *discover.Cluster, o Options) (Report, error) {
 		if len(findings.With(health.OpenSlot, health.RunningMigration)) > 0 && !o.OpenSlotsFail {
 			announced, other := c.Moving(ctx, snap.LivePrimaries())
 			moving = moving.Union(announced)
-			findings = excuse(findings, moving, other)
+			findings = Excuse(findings, moving, other)
 		}
 		if look > 0 || o.OpenSlotsFail || len(findings.With(health.OpenSlot)) < findings.Count(health.Error) || findings.Status() != health.Error {
 			return Judge(snap, findings, o)
@@ -57,8 +57,8 @@ func once(ctx context.Context, c *discover.Cluster, o Options) (Report, error) {
 	}
 }
 
-// excuse replaces the findings that are only a live run at work.
-func excuse(findings health.Findings, moving slot.Set, by discover.OtherRun) health.Findings {
+// Excuse replaces the findings that are only a live run at work.
+func Excuse(findings health.Findings, moving slot.Set, by discover.OtherRun) health.Findings {
 	if moving.Empty() {
 		return findings
 	}

@@ -71,7 +71,7 @@ Exit codes: 0 done or healthy, 1 unhealthy or stopped part-way, 2 wrong usage,
 	a.globalFlags(root)
 	root.AddCommand(
 		a.createCommand(), a.ensureCommand(), a.checkCommand(), a.fixCommand(), a.reshardCommand(), a.rebalanceCommand(), a.applyCommand(),
-		a.infoCommand(), a.slotsCommand(), a.keyslotCommand(), a.addNodeCommand(), a.delNodeCommand(), a.failoverCommand(),
+		a.infoCommand(), a.topCommand(), a.slotsCommand(), a.keyslotCommand(), a.addNodeCommand(), a.delNodeCommand(), a.failoverCommand(),
 		a.rollCommand(),
 		a.callCommand(), a.configCommand(), a.setTimeoutCommand(), a.backupCommand(), a.restoreCommand(), a.importCommand(), a.compareCommand(),
 	)

@@ -17,7 +17,7 @@ import (
 // The rest consent to something or choose what one run does, and a new flag counts as such until it is listed.
 var storableFlags = []string{
 	"replicas", "engine", "pipeline", "timeout", "max-stall", "max-key-stall", "limit-keys", "limit-bytes", "rescue-dir",
-	"wait", "period", "threshold", "by", "weight-by", "use-empty-primaries", "strict", "top", "format", "wide", "from-replicas",
+	"wait", "period", "threshold", "by", "weight-by", "use-empty-primaries", "strict", "top", "format", "wide", "interval", "from-replicas",
 }
 
 var passwordSources = []string{"pass", "pass-file", "askpass"}

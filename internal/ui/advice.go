@@ -23,18 +23,23 @@ func (u *UI) wordsFor(a advice.Advice) []string {
 	return []string{"ADDR"}
 }
 
-// next prints advice. A command stays on one line, so that it can be copied.
 func (u *UI) next(o *output, indent string, a advice.Advice) {
+	if lines := u.layOutNext(o, indent, a); lines != "" {
+		u.write(o, lines)
+	}
+}
+
+// layOutNext keeps a command on one line, so that it can be copied.
+func (u *UI) layOutNext(o *output, indent string, a advice.Advice) string {
 	switch {
 	case a.Command == nil && a.Text == "":
+		return ""
 	case a.Command == nil:
-		u.paragraph(o, plain, indent+"next: ", a.Text)
+		return u.layOut(o, plain, indent+"next: ", a.Text)
 	case a.Text == "":
-		u.write(o, indent+"next: "+text.Escape(u.Scrub(a.Line(u.wordsFor(a))))+"\n")
-	default:
-		u.paragraph(o, plain, indent+"next: ", a.Text+":")
-		u.write(o, indent+"  "+text.Escape(u.Scrub(a.Command.Line(u.wordsFor(a))))+"\n")
+		return indent + "next: " + text.Escape(u.Scrub(a.Line(u.wordsFor(a)))) + "\n"
 	}
+	return u.layOut(o, plain, indent+"next: ", a.Text+":") + indent + "  " + text.Escape(u.Scrub(a.Command.Line(u.wordsFor(a)))) + "\n"
 }
 
 // urlCredentials is for URLs that did not come from the operator, such as one in a file.

@@ -1,13 +1,17 @@
 package ui
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/ctl/ctl/check"
 	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
-// Check prints the report of ctl check.
-func (u *UI) Check(r check.Report) {
+// Check prints the report of ctl check. Unless all is set, it shortens the list of findings.
+func (u *UI) Check(r check.Report, all bool) {
 	doc := u.findingsJSON(r.Findings, r.Skipped)
 	if !r.Passes() {
 		doc.Error = r.Findings[0].Message
@@ -18,8 +22,45 @@ func (u *UI) Check(r check.Report) {
 		u.RedisCLICheck(r.Snapshot, r.Findings)
 		return
 	}
-	u.findings(r.Snapshot, r.Findings)
-	u.verdict(r)
+	u.Idle()
+	few, verdict := usualFew, u.layOutVerdict(r)
+	if all {
+		few = len(r.Findings)
+	}
+	var list string
+	for _, alike := range byCode(r.Findings) {
+		list += u.layOutAlike(r.Snapshot, alike, few, "--all")
+	}
+	// The command line and the next prompt take a line each.
+	if room := max(u.out.height, usualHeight) - 2 - u.out.linesOf(verdict); !all && u.out.height > 0 && u.out.linesOf(list) > room {
+		list = u.layOutDigest(r.Findings, room)
+	}
+	u.write(&u.out, list+verdict)
+}
+
+// layOutDigest shows the first finding of each code for as long as there is room, and counts the rest.
+func (u *UI) layOutDigest(findings health.Findings, room int) (digest string) {
+	const mostMessageLines, mostRestLines = 3, 3
+	groups := byCode(findings)
+	for ; len(groups) > 0; groups = groups[1:] {
+		f, more := groups[0][0], ""
+		if others := len(groups[0]) - 1; others > 0 {
+			more = fmt.Sprintf("(1 of %d) ", others+1)
+		}
+		block := u.layOutWithin(mostMessageLines, colorOf(f.Severity), labelOf(f), more+f.Message) + u.layOutNext(&u.out, "  ", f.Advice)
+		if digest != "" && u.out.linesOf(digest+block) > room-mostRestLines-1 {
+			break
+		}
+		digest += block
+	}
+	var rest []string
+	for _, alike := range groups {
+		rest = append(rest, fmt.Sprintf("%d %s", len(alike), alike[0].Code))
+	}
+	if len(rest) > 0 {
+		digest += u.layOutWithin(mostRestLines, plain, "Also: ", strings.Join(rest, ", ")+".")
+	}
+	return digest + u.layOut(&u.out, plain, "", fmt.Sprintf("Add --all to see all %s in full.", text.Count(len(findings), "finding")))
 }
 
 // ExpectCheck gives a check that cannot be made the fields that scripts read.

@@ -14,9 +14,9 @@ func (u *UI) Close(ctx context.Context) error {
 	u.mu.Lock()
 	close(u.status.stop)
 	u.endStatus()
-	isJSON := u.document.wanted
+	isJSON := u.document.wanted && (!u.document.inLines || u.document.failure != failureJSON{})
 	if isJSON {
-		u.stdout.send(essential, u.encodeDocument())
+		u.stdout.send(essential, u.encodeDocument(u.document))
 	}
 	u.mu.Unlock()
 	defer u.stdout.queue.close()

@@ -12,7 +12,8 @@ import (
 // document is the parts of the one JSON object that a command prints.
 type document struct {
 	wanted  bool
-	report  any // a struct with JSON tags; nil if the command has come to none
+	inLines bool // the command prints an object on each line, so only a failure is left for the end
+	report  any  // a struct with JSON tags; nil if the command has come to none
 	failure failureJSON
 }
 
@@ -47,6 +48,9 @@ func (d document) encode() []byte {
 		}
 	}
 	encoded, _ := json.MarshalIndent(fields, "", "  ") // and so has every part of this
+	if d.inLines {
+		encoded, _ = json.Marshal(fields)
+	}
 	return encoded
 }
 
@@ -54,8 +58,8 @@ func (d document) encode() []byte {
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
 
 // encodeDocument scrubs each string on its own, so that no password can spoil the syntax.
-func (u *UI) encodeDocument() string {
-	encoded := u.document.encode()
+func (u *UI) encodeDocument(d document) string {
+	encoded := d.encode()
 	if u.secrets.Load().Empty() {
 		return string(encoded) + "\n"
 	}

@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ctl/ctl/check"
 	"github.com/ctl/ctl/internal/model/health"
@@ -10,27 +11,45 @@ import (
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
+// usualFew is how many findings of a kind are shown in full.
+const usualFew = 3
+
 // findings lists findings, with only the first few of a kind in full, and advice once for each.
 func (u *UI) findings(snap *topology.Snapshot, findings health.Findings) {
 	u.Idle()
-	for len(findings) > 0 {
-		alike := findings.With(findings[0].Code)
-		findings = findings[len(alike):]
-		shown, rest := firstFew(alike, 3)
-		for i, f := range shown {
-			c := yellow
-			if f.Severity == health.Error {
-				c = red
-			}
-			u.paragraph(&u.out, c, fmt.Sprintf("%s [%s] ", f.Severity, f.Code), f.Message)
-			if i == len(shown)-1 || shown[i+1].Advice.Line(nil) != f.Advice.Line(nil) {
-				u.next(&u.out, "  ", f.Advice)
-			}
-		}
-		if len(rest) > 0 {
-			u.paragraph(&u.out, plain, "  ", fmt.Sprintf("and %d more like these%s; --json lists them all", len(rest), subjects(snap, rest)))
+	for _, alike := range byCode(findings) {
+		u.write(&u.out, u.layOutAlike(snap, alike, usualFew, "--json"))
+	}
+}
+
+func byCode(sorted health.Findings) (groups []health.Findings) {
+	for len(sorted) > 0 {
+		alike := sorted.With(sorted[0].Code)
+		groups, sorted = append(groups, alike), sorted[len(alike):]
+	}
+	return groups
+}
+
+func colorOf(s health.Severity) color {
+	return map[health.Severity]color{health.OK: green, health.Warning: yellow, health.Error: red}[s]
+}
+
+func labelOf(f health.Finding) string { return fmt.Sprintf("%s [%s] ", f.Severity, f.Code) }
+
+// layOutAlike is for findings of one code. flag is the one that lists them all.
+func (u *UI) layOutAlike(snap *topology.Snapshot, alike health.Findings, few int, flag string) string {
+	var lines strings.Builder
+	shown, rest := firstFew(alike, few)
+	for i, f := range shown {
+		lines.WriteString(u.layOut(&u.out, colorOf(f.Severity), labelOf(f), f.Message))
+		if i == len(shown)-1 || shown[i+1].Advice.Line(nil) != f.Advice.Line(nil) {
+			lines.WriteString(u.layOutNext(&u.out, "  ", f.Advice))
 		}
 	}
+	if len(rest) > 0 {
+		lines.WriteString(u.layOut(&u.out, plain, "  ", fmt.Sprintf("and %d more like these%s; %s lists them all", len(rest), subjects(snap, rest), flag)))
+	}
+	return lines.String()
 }
 
 // firstFew splits off the items to show in full. It leaves no single one over, as counting that would save nothing.
@@ -55,22 +74,29 @@ func subjects(snap *topology.Snapshot, findings health.Findings) string {
 }
 
 // verdict ends a check in one line.
-func (u *UI) verdict(r check.Report) {
+func (u *UI) verdict(r check.Report) { u.write(&u.out, u.layOutVerdict(r)) }
+
+func (u *UI) layOutVerdict(r check.Report) string {
+	var lines strings.Builder
+	say := func(c color, label, message string) { lines.WriteString(u.layOut(&u.out, c, label, message)) }
 	snap, findings := r.Snapshot, r.Findings
 	for _, check := range r.Skipped {
-		u.Say("Not checked, as this user is not allowed to: %s.", check)
+		say(plain, "", fmt.Sprintf("Not checked, as this user is not allowed to: %s.", check))
 	}
 	if snap.Offline {
-		u.Say("A listing has one node's view, and no keys: only coverage, marks, flags and placement were checked.")
+		say(plain, "", "A listing has one node's view, and no keys: only coverage, marks, flags and placement were checked.")
 	}
 	size := fmt.Sprintf("%s and %s", text.Count(len(snap.Primaries()), "primary"), text.Count(len(snap.Where((*topology.Node).IsReplica)), "replica"))
 	warnings := text.Count(findings.Count(health.Warning), "warning")
-	switch findings.Status() {
-	case health.OK:
-		u.paragraph(&u.out, green, "OK: ", size+", all 16384 slots covered.")
-	case health.Warning:
-		u.paragraph(&u.out, yellow, "OK: ", size+", all 16384 slots covered, "+warnings+".")
+	switch status := findings.Status(); {
+	case status == health.OK:
+		say(green, "OK: ", size+", all 16384 slots covered.")
+	case status == health.Error:
+		say(red, "FAILED: ", fmt.Sprintf("%s and %s among %s.", text.Count(findings.Count(health.Error), "error"), warnings, size))
+	case r.Strict:
+		say(red, "FAILED: ", fmt.Sprintf("%s among %s. There is no error, but --strict fails on warnings.", warnings, size))
 	default:
-		u.paragraph(&u.out, red, "FAILED: ", fmt.Sprintf("%s and %s among %s.", text.Count(findings.Count(health.Error), "error"), warnings, size))
+		say(yellow, "OK: ", size+", all 16384 slots covered, "+warnings+".")
 	}
+	return lines.String()
 }

@@ -15,17 +15,24 @@ type output struct {
 	queue  *queue
 	stream *stream
 	width  int // 0 unless it is a terminal
+	height int // likewise
 	color  bool
 }
 
 func newOutput(w io.Writer, getenv func(string) string) output {
 	o := output{queue: &queue{}, stream: &stream{Writer: w}}
 	if fd, ok := terminal(w); ok && getenv("TERM") != "dumb" {
-		const usual = 80
-		width, _, _ := term.GetSize(fd)
-		o.width, o.color = cmp.Or(width, usual), getenv("NO_COLOR") == ""
+		o.width, o.height = sizeOf(fd)
+		o.color = getenv("NO_COLOR") == ""
 	}
 	return o
+}
+
+const usualWidth, usualHeight = 80, 24
+
+func sizeOf(fd int) (width, height int) {
+	width, height, _ = term.GetSize(fd) // a terminal that will not say has the usual size
+	return cmp.Or(max(width, 0), usualWidth), cmp.Or(max(height, 0), usualHeight)
 }
 
 func (o output) send(k kind, s string) bool {

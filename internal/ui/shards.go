@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ctl/ctl/internal/model/figures"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -15,7 +16,7 @@ type memberInfo struct {
 	ID    topology.NodeID `json:"id"`
 	Addr  topology.Addr   `json:"addr"`
 	Zone  string          `json:"zone,omitempty"`
-	State string          `json:"state"`
+	State figures.State   `json:"state"`
 }
 
 type shardInfo struct {
@@ -29,34 +30,33 @@ type shardInfo struct {
 }
 
 func memberInfoOf(snap *topology.Snapshot, n *topology.Node) memberInfo {
-	m := memberInfo{n.ID, n.Addr, n.Zone, "up"}
-	switch {
-	case snap.OutOfReach(n):
-		m.State = "unreachable"
-	case !n.Live():
-		m.State = "down"
-	case n.IsReplica() && !n.InSync() && !snap.Offline && n.Allowed(topology.CheckVitals):
-		m.State = "syncing"
-	}
-	return m
+	return memberInfo{n.ID, n.Addr, n.Zone, figures.StateOf(snap, n)}
 }
 
 func (m memberInfo) String() string {
-	if m.State == "up" {
+	if m.State == figures.Up {
 		return m.Addr.String()
 	}
 	return fmt.Sprintf("%s (%s)", m.Addr, m.State)
 }
 
-// Info prints the report of ctl info.
-func (u *UI) Info(snap *topology.Snapshot) {
+// Info prints the report of ctl info, which has a row for each node if it is wide.
+func (u *UI) Info(snap *topology.Snapshot, wide bool) {
+	var nodes []figures.Node
+	if wide {
+		nodes = figures.Of(snap, nil)
+	}
 	u.setReport(struct {
 		Shards    []shardInfo       `json:"shards"`
 		Uncounted []topology.NodeID `json:"uncounted,omitempty"`
-	}{shardsOf(snap), topology.IDs(uncounted(snap))})
-	if u.IsRedisCLI() {
+		Nodes     []figures.Node    `json:"nodes,omitempty"`
+	}{shardsOf(snap), topology.IDs(uncounted(snap)), nodes})
+	switch {
+	case wide:
+		u.nodes(snap, nodes)
+	case u.IsRedisCLI():
 		u.redisCLIInfo(snap)
-	} else {
+	default:
 		u.shards(snap)
 	}
 }
@@ -81,39 +81,78 @@ func shardsOf(snap *topology.Snapshot) []shardInfo {
 	return shards
 }
 
-// shards gives a shard a row for each of its replicas.
+// shards gives a shard a row for each of its replicas. Where a terminal has no room for that, it counts them.
 func (u *UI) shards(snap *topology.Snapshot) {
+	t := shardTable(snap, listReplicas)
+	t.dropToFit(u.out.width, "ID", "ZONE")
+	isLong := len(t) > max(u.out.height, usualHeight) && len(t)-1 > len(snap.Primaries())
+	counted := u.out.width > 0 && (isLong || widthOf(t.render()) > u.out.width)
+	if counted {
+		t = shardTable(snap, countReplicas)
+		t.dropToFit(u.out.width, "ID", "ZONE")
+		t.shortenToFit(u.out.width, "  ", "PRIMARY", shortestName)
+	}
+	u.table(t)
+	if u.Say("%s.", sizeOfCluster(snap)); counted {
+		u.Say("ctl info --wide lists the replicas.")
+	}
+}
+
+func listReplicas(replicas []memberInfo) (cells []string) {
+	for _, r := range replicas {
+		cells = append(cells, strings.TrimSpace(r.String()+" "+r.Zone))
+	}
+	return cells
+}
+
+func countReplicas(replicas []memberInfo) []string {
+	up := len(slices.DeleteFunc(slices.Clone(replicas), func(r memberInfo) bool { return r.State != figures.Up }))
+	if up == len(replicas) {
+		return []string{strconv.Itoa(up)}
+	}
+	return []string{fmt.Sprintf("%d of %d up", up, len(replicas))}
+}
+
+func shardTable(snap *topology.Snapshot, describe func([]memberInfo) []string) table {
 	t := table{{"PRIMARY", "ID", "ZONE", ">SLOTS", ">KEYS", ">MEMORY", "REPLICAS"}}
-	shards, totalKeys := shardsOf(snap), int64(0)
-	for _, s := range shards {
+	for _, s := range shardsOf(snap) {
 		row := []string{s.String(), s.ID.Short(), s.Zone, strconv.Itoa(s.SlotCount), "-", "-", "-"}
 		if s.Keys != nil {
-			row[4], row[5], totalKeys = text.Number(*s.Keys), text.Bytes(*s.Memory), totalKeys+*s.Keys
+			row[4], row[5] = text.Number(*s.Keys), text.Bytes(*s.Memory)
 			if s.Maxmemory > 0 {
 				row[5] += fmt.Sprintf(" %d%%", 100**s.Memory/s.Maxmemory)
 			}
 		}
-		for i, r := range s.Replicas {
+		for i, cell := range describe(s.Replicas) {
 			if i > 0 {
 				t.add(row...)
 				row = make([]string, len(row))
 			}
-			row[6] = strings.TrimSpace(r.String() + " " + r.Zone)
+			row[6] = cell
 		}
 		t.add(row...)
 	}
 	if !slices.ContainsFunc(snap.Nodes, func(n *topology.Node) bool { return n.Zone != "" }) {
 		t.drop("ZONE")
 	}
-	summary := fmt.Sprintf("%s, %s, %d of 16384 slots", text.Count(len(shards), "shard"), text.Count(len(snap.Nodes), "node"), slot.Count-snap.Uncovered().Len())
 	if snap.Offline {
 		t.drop("KEYS")
 		t.drop("MEMORY")
-	} else if missing := uncounted(snap); len(missing) > 0 {
-		summary += fmt.Sprintf(", at least %s; the total lacks %s, which ctl could not read", text.Count(totalKeys, "key"), text.List(missing))
-	} else {
-		summary += ", " + text.Count(totalKeys, "key")
 	}
-	u.table(t, "ID", "ZONE")
-	u.Say("%s.", summary)
+	return t
+}
+
+func sizeOfCluster(snap *topology.Snapshot) string {
+	summary := fmt.Sprintf("%s, %s, %d of 16384 slots", text.Count(len(snap.Primaries()), "shard"), text.Count(len(snap.Nodes), "node"), slot.Count-snap.Uncovered().Len())
+	if snap.Offline {
+		return summary
+	}
+	var keys int64
+	for _, n := range snap.LivePrimaries() {
+		keys += n.Keys.Total()
+	}
+	if missing := uncounted(snap); len(missing) > 0 {
+		return summary + fmt.Sprintf(", at least %s; the total lacks %s, which ctl could not read", text.Count(keys, "key"), text.List(missing))
+	}
+	return summary + ", " + text.Count(keys, "key")
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
@@ -29,7 +28,9 @@ func (t table) drop(header string) {
 	}
 }
 
-func (t table) render() string {
+func (t table) render() string { return t.renderWith("  ") }
+
+func (t table) renderWith(gap string) string {
 	var rendered strings.Builder
 	alignment := make([]tw.Align, len(t[0]))
 	for i, header := range t[0] {
@@ -44,7 +45,7 @@ func (t table) render() string {
 		})),
 		tablewriter.WithRowAutoWrap(tw.WrapNone),
 		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: alignment}),
-		tablewriter.WithPadding(tw.Padding{Right: "  ", Overwrite: true}),
+		tablewriter.WithPadding(tw.Padding{Right: gap, Overwrite: true}),
 	)
 	for i, row := range t {
 		cells := make([]string, len(row))
@@ -63,20 +64,35 @@ func (t table) render() string {
 	return trimmed.String()
 }
 
-// table prints t. On a terminal too narrow for it, the spare columns go, in order.
-func (u *UI) table(t table, spare ...string) {
-	rendered := t.render()
+// dropToFit removes the spare columns, in order, for as long as t is wider than a terminal.
+func (t table) dropToFit(width int, spare ...string) {
 	for _, header := range spare {
-		widest := 0
-		for line := range strings.Lines(rendered) {
-			widest = max(widest, utf8.RuneCountInString(line)-1)
-		}
-		if u.out.width > 0 && widest > u.out.width {
+		if width > 0 && widthOf(t.render()) > width {
 			t.drop(header)
-			rendered = t.render()
 		}
 	}
-	u.write(&u.out, rendered+"\n")
+}
+
+// shortenToFit cuts the middle out of a column's longest cells, since names tend to differ at their ends.
+func (t table) shortenToFit(width int, gap, header string, least int) {
+	column, longest := slices.Index(t[0], header), 0
+	excess := widthOf(t.renderWith(gap)) - width
+	if column < 0 || width == 0 || excess <= 0 {
+		return
+	}
+	for _, row := range t {
+		row[column] = text.Escape(row[column])
+		longest = max(longest, widthOf(row[column]))
+	}
+	for _, row := range t {
+		row[column] = clipMiddle(row[column], max(longest-excess, least))
+	}
+}
+
+// table prints t. On a terminal too narrow for it, the spare columns go, in order.
+func (u *UI) table(t table, spare ...string) {
+	t.dropToFit(u.out.width, spare...)
+	u.write(&u.out, t.render()+"\n")
 }
 
 // ranges is short enough for a cell.

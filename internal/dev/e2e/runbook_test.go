@@ -136,6 +136,21 @@ var situations = map[string]situation{
 		x.requireSetting("maxmemory", "8589934592")
 		x.RequireIntact(data...)
 	},
+	"Find the hot node": func(x trio, _ []testbed.Strings, run func(...string) outcome) {
+		defer keepBusy(x.b)()
+		testbed.Until(x.t, "it is busy", func() bool { return x.b.Number("instantaneous_ops_per_sec") > 2000 })
+		run().exits(0, "* "+x.b.Addr()+" serves", "\n"+x.b.Addr()+"\n")
+	},
+	"Monitor the cluster": func(x trio, _ []testbed.Strings, run func(...string) outcome) {
+		dir := x.t.TempDir()
+		for _, up := range []string{"1", "0"} {
+			run("TEXTFILES=" + dir)
+			file, err := os.ReadFile(filepath.Join(dir, "ctl.prom"))
+			must(x.t, err)
+			equal(x.t, "ctl_up is "+up, strings.Contains(string(file), fmt.Sprintf("ctl_up{cluster=%q} %s", x.c.Addr(), up)), true)
+			x.c.Kill()
+		}
+	},
 	"A smoke check in CI": func(_ trio, _ []testbed.Strings, run func(...string) outcome) {
 		run().exits(0, "3 shards")
 	},

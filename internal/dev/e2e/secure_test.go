@@ -92,7 +92,8 @@ func TestEveryCommandWithTLSAndTheDocumentedACL(t *testing.T) {
 	equal(t, "the imported key", c.OwnerOf(slot.ForKey("imported")).Do("GET", "imported"), "value")
 
 	for _, args := range [][]string{
-		{"info", a.Addr()}, {"slots", a.Addr(), "--by", "memory"}, {"keyslot", "k", "--addr", a.Addr()}, {"call", a.Addr(), "DBSIZE"},
+		{"info", a.Addr()}, {"info", a.Addr(), "--wide"}, {"top", a.Addr(), "--count", "2", "--interval", "100ms"},
+		{"slots", a.Addr(), "--by", "memory"}, {"keyslot", "k", "--addr", a.Addr()}, {"call", a.Addr(), "DBSIZE"},
 		{"rebalance", a.Addr(), "--by", "memory", "--simulate"}, {"fix", a.Addr(), "--simulate"},
 	} {
 		as("reader", args...).exits(0)

@@ -90,6 +90,14 @@ var (
 	}
 )
 
+// Severity is how bad a finding with this code is.
+func (c Code) Severity() Severity {
+	if slices.Contains(Errors, c) {
+		return Error
+	}
+	return Warning
+}
+
 // MayPass reports whether gossip that is a moment behind, or a move that is under way, can cause
 // the finding in a healthy cluster. Such a finding counts only if it lasts.
 func (c Code) MayPass() bool {
@@ -111,11 +119,7 @@ type Finding struct {
 
 // New makes a finding with its code's severity.
 func New(code Code, nodes []topology.NodeID, slots slot.Set, message string, next advice.Advice) Finding {
-	severity := Warning
-	if slices.Contains(Errors, code) {
-		severity = Error
-	}
-	return Finding{code, severity, append([]topology.NodeID{}, nodes...), slots, message, next}
+	return Finding{code, code.Severity(), append([]topology.NodeID{}, nodes...), slots, message, next}
 }
 
 // IsError reports whether the finding fails a check.

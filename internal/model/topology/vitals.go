@@ -18,6 +18,7 @@ type Vitals struct {
 	Memory      Memory
 	Replication Replication
 	Disk        Disk
+	Traffic     Traffic
 	Expired     int64            // keys and hash fields, since the server started
 	Expiring    int64            // keys that have a time to live
 	Modules     map[string]int64 // name to version
@@ -27,6 +28,12 @@ type Vitals struct {
 	Rejected int64
 	// LongestUptime is the most that the process can have run, and at most a second too much.
 	LongestUptime time.Duration
+}
+
+// Traffic is what clients ask of a node. A figure is -1 if the server does not say.
+type Traffic struct {
+	Requests int64 // a second, as the server averages them over the last 1.6 s
+	Clients  int64
 }
 
 // Disk is how a node's persistence is faring.

@@ -29,6 +29,9 @@ type answer struct {
 
 func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []answer {
 	return wait.All(targets, func(t target) answer {
+		if c.watch != nil {
+			return c.watch.ask(ctx, t)
+		}
 		c.mu.Lock()
 		silent, isSilent := c.silent[t.addr]
 		c.mu.Unlock()

@@ -26,6 +26,7 @@ const (
 type Cluster struct {
 	*node.Pool
 	seeds []topology.Addr
+	watch *Watch // nil unless snapshots are a Watch's
 
 	mu        sync.Mutex
 	last      *topology.Snapshot

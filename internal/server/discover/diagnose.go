@@ -13,12 +13,8 @@ import (
 // Diagnose takes a snapshot and examines it. A finding that gossip or a passing move could
 // explain counts only if every look for a while repeats it.
 func (c *Cluster) Diagnose(ctx context.Context, depth Depth) (*topology.Snapshot, health.Findings, error) {
-	const lasting, longest, betweenLooks = 2 * time.Second, 6 * time.Second, 250 * time.Millisecond
-	type suspect struct {
-		health.Finding
-		since time.Time
-	}
-	var suspects []suspect
+	const longest, betweenLooks = 6 * time.Second, 250 * time.Millisecond
+	var suspects health.Suspects
 	for start := time.Now(); ; {
 		snap, err := c.Snapshot(ctx, depth)
 		if err != nil {
@@ -26,15 +22,7 @@ func (c *Cluster) Diagnose(ctx context.Context, depth Depth) (*topology.Snapshot
 		}
 		c.tryAnnounced(ctx, snap)
 		earlier, now, findings := suspects, time.Now(), health.Examine(snap)
-		suspects = nil
-		confirmed := findings.Where(func(f health.Finding) bool {
-			since := now
-			if i := slices.IndexFunc(earlier, func(s suspect) bool { return f.Repeats(s.Finding) }); i >= 0 {
-				since = earlier[i].since
-			}
-			suspects = append(suspects, suspect{f, since})
-			return !f.Code.MayPass() || now.Sub(since) >= lasting
-		})
+		confirmed := suspects.Confirm(findings, now, health.Code.MayPass)
 		isClear := len(confirmed) == len(findings) && !slices.ContainsFunc(snap.Nodes, snap.MayBeFrozen)
 		if isClear || (len(earlier) > 0 && now.Sub(start) >= longest) {
 			return snap, append(confirmed, c.forgottenSeeds(ctx, snap)...).Sorted(), nil

@@ -71,6 +71,7 @@ func (in info) vitals() topology.Vitals {
 			Evicted: in.int("evicted_keys"),
 		},
 		Replication: in.replication(),
+		Traffic:     topology.Traffic{Requests: in.intOr("instantaneous_ops_per_sec", -1), Clients: in.intOr("connected_clients", -1)},
 		Disk: topology.Disk{
 			SaveFailed: in["rdb_last_bgsave_status"] == "err", AppendFailed: in["aof_enabled"] == "1" && in["aof_last_write_status"] == "err",
 			LoadedKeys: in.intOr("rdb_last_load_keys_loaded", -1), ExpiredAtLoad: in.int("rdb_last_load_keys_expired"),

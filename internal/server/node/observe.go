@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -54,11 +55,25 @@ func (c *Conn) parseView(reply *redis.Cmd) (*topology.View, error) {
 }
 
 // Observe reads the node's view, vitals and settings in one round trip.
-func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) {
+func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) { return c.observe(ctx, nil) }
+
+// ObserveAgain is Observe in three commands. It takes the settings from an earlier answer, unless
+// that came from another process.
+func (c *Conn) ObserveAgain(ctx context.Context, earlier *topology.Node) (*topology.Node, error) {
+	n, err := c.observe(ctx, earlier)
+	if err == nil && (n.ID != earlier.ID || n.RunID != earlier.RunID) {
+		return c.Observe(ctx)
+	}
+	return n, err
+}
+
+func (c *Conn) observe(ctx context.Context, earlier *topology.Node) (*topology.Node, error) {
 	commands := []command{{"CLUSTER", "NODES"}, {"CLUSTER", "INFO"}, {"INFO"}}
 	const firstSetting = 3
-	for _, name := range settingsRead {
-		commands = append(commands, command{"CONFIG", "GET", string(name)}) // 6.2 takes one name a call
+	if earlier == nil {
+		for _, name := range settingsRead {
+			commands = append(commands, command{"CONFIG", "GET", string(name)}) // 6.2 takes one name a call
+		}
 	}
 	replies, err := c.send(ctx, commands)
 	if err != nil {
@@ -76,16 +91,23 @@ func (c *Conn) Observe(ctx context.Context) (*topology.Node, error) {
 	}
 	n.Vitals, n.Zone = in.vitals(), in["availability_zone"]
 	n.StateOK = in["cluster_state"] == "ok"
-	n.Settings = readSettings(replies[firstSetting:])
+	noteDenied(n, topology.CheckState, replies[1].Err())
+	noteDenied(n, topology.CheckVitals, replies[2].Err())
+	if earlier == nil {
+		n.Settings = readSettings(replies[firstSetting:])
+		noteDenied(n, topology.CheckSettings, replies[firstSetting].Err())
+		if c.pool.learned.from(n); n.NeedsLocalIP() {
+			n.LocalIP = c.localIP(ctx)
+		}
+	} else {
+		n.Settings, n.LocalIP = maps.Clone(earlier.Settings), earlier.LocalIP
+		if c.pool.learned.from(n); !earlier.Allowed(topology.CheckSettings) {
+			n.Denied = append(n.Denied, topology.CheckSettings)
+		}
+	}
 	if n.Memory.Policy != "" {
 		n.Settings[topology.EvictionPolicy] = n.Memory.Policy
 	}
-	if c.pool.learned.from(n); n.NeedsLocalIP() {
-		n.LocalIP = c.localIP(ctx)
-	}
-	noteDenied(n, topology.CheckState, replies[1].Err())
-	noteDenied(n, topology.CheckVitals, replies[2].Err())
-	noteDenied(n, topology.CheckSettings, replies[firstSetting].Err())
 	return n, nil
 }
 
@@ -111,7 +133,7 @@ func readSettings(replies []*redis.Cmd) topology.Settings {
 func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 	replies, err := c.send(ctx, []command{
 		{"FUNCTION", "LIST", "WITHCODE"}, {"FUNCTION", "DUMP"},
-		{"COMMAND", "INFO", "cluster|migration", "cluster|migrateslots"}, {"INFO", "commandstats"},
+		askDialect, {"INFO", "commandstats"},
 		{"ACL", "LIST"}, {"ACL", "USERS"},
 	})
 	if err != nil {
@@ -132,7 +154,20 @@ func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 		noteDenied(n, topology.CheckLibraries, list.Err())
 	}
 	noteDenied(n, topology.CheckJobs, offered.Err())
-	if n.Dialect = dialectOf(offered); n.Dialect == topology.NoAtomic || !n.IsPrimary() {
+	n.Dialect = dialectOf(offered)
+	return c.ReadJobs(ctx, n)
+}
+
+var askDialect = command{"COMMAND", "INFO", "cluster|migration", "cluster|migrateslots"}
+
+// Dialect is the node's commands for atomic migration. A node that will not say has none.
+func (c *Conn) Dialect(ctx context.Context) topology.Dialect {
+	return dialectOf(c.do(ctx, askDialect...))
+}
+
+// ReadJobs adds a primary's atomic migrations to a node whose Dialect is known.
+func (c *Conn) ReadJobs(ctx context.Context, n *topology.Node) error {
+	if n.Dialect == topology.NoAtomic || !n.IsPrimary() {
 		return nil
 	}
 	jobs, err := c.Jobs(ctx, n.Dialect)
