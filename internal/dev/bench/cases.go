@@ -95,6 +95,8 @@ func cases(t testbed.T) []benchCase {
 		shape := testbed.Shape{Config: testbed.Config{Build: r74}, Primaries: primaries, Replicas: 1}
 		return benchCase{name: name, shape: shape, data: million, contests: otherCommands(r88.CLI()), readOnly: true}
 	}
+	distantCheck := commands("Redis 7.4, 60 nodes, 1 ms away", 30)
+	distantCheck.shape.Delay, distantCheck.contests = time.Millisecond, distantCheck.contests[:1]
 
 	return []benchCase{
 		move("Redis 7.4, 10M keys", grow(r74, 1, 0), tenMillion, ctl, tunedCLI, bare),
@@ -119,6 +121,7 @@ func cases(t testbed.T) []benchCase {
 		loading("Redis 7.4, loading 10M keys", grow(r74, 0, 0), tenMillion, r88.CLI()),
 		commands("Redis 7.4, 6 nodes", 3),
 		commands("Redis 7.4, 60 nodes", 30),
+		distantCheck,
 	}
 }
 

@@ -26,7 +26,10 @@ const (
 func ParseView(listing string) (*View, error) {
 	view := &View{byID: map[NodeID]*Member{}}
 	number, marks := 0, 0
-	for line := range strings.Lines(lineEndings.Replace(listing)) {
+	if strings.Contains(listing, "\r") {
+		listing = lineEndings.Replace(listing)
+	}
+	for line := range strings.Lines(listing) {
 		number++
 		if len(line) > mostLineBytes {
 			return nil, fmt.Errorf("line %d is longer than the limit of %s", number, text.Bytes(mostLineBytes))

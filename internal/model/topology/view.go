@@ -2,8 +2,8 @@
 package topology
 
 import (
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/ctl/ctl/internal/model/slot"
 )
@@ -11,10 +11,12 @@ import (
 // NodeID is a node's 40 hex digits.
 type NodeID string
 
-var idPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
-
-// Valid reports whether id has the form of a node id.
-func (id NodeID) Valid() bool { return idPattern.MatchString(string(id)) }
+// Valid reports whether id has the form of a node id. A snapshot asks this of every line of every
+// view, which is too often for a regular expression.
+func (id NodeID) Valid() bool {
+	const digits = 40
+	return len(id) == digits && strings.Trim(string(id), "0123456789abcdef") == ""
+}
 
 // Short is the prefix shown in tables.
 func (id NodeID) Short() string { return string(id[:min(len(id), 8)]) }

@@ -19,7 +19,11 @@ type info map[string]string
 const modulePrefix = "module:"
 
 func parseInfo(replies ...*redis.Cmd) info {
-	in := info{}
+	lines := 0
+	for _, reply := range replies {
+		lines += strings.Count(str(reply.Val()), "\n")
+	}
+	in := make(info, lines)
 	for _, reply := range replies {
 		for line := range strings.Lines(str(reply.Val())) {
 			if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
