@@ -34,7 +34,7 @@ func TestAReplicaThatEvictsIsNoCopy(t *testing.T) {
 		x := newTrio(t, testbed.Shape{Replicas: 1})
 		x.Load(data)
 		replica := x.ReplicaOf(x.b)
-		once(1, request.moves, func() { limit(replica) }).run(t, x.reshard(x.b, "1", "--engine", "classic")...).exits(1, "evicted")
+		once(1, request.moves, func() { limit(replica) }).run(t, x.reshard(x.b, "1", "--engine", "classic")...).exits(1, "replica "+replica.Addr())
 		equal(t, "the owner", x.OwnerOf(1), x.a)
 		x.RequireIntact(data)
 	})

@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ctl/ctl/internal/dev/testbed"
 	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 func TestMembersOfMixedVersions(t *testing.T) {
@@ -119,4 +121,26 @@ func TestMembersKeepWhatOnlyAReplicaHolds(t *testing.T) {
 	testbed.Eventually(t, func() error { return x.a.Try("SET", testbed.Tag(1), "new").Err() })
 	ctl(t, "del-node", x.Addr(), last.ID(), "--yes").exits(4, "only copy")
 	equal(t, "the replica's keys", last.Do("DBSIZE"), "20")
+}
+
+// A replica that hears of the old primary's new role before the new primary's claim stays with the old one.
+func TestFailoverLeavesNoReplicaWithTheOldPrimary(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Replicas: 1})
+	data, successor, other := x.Fill(slot.Of(1), 10), x.ReplicaOf(x.a), x.Add(x.a.Config)
+	ctl(t, "add-node", other.Addr(), x.Addr(), "--replica-of", x.a.Addr(), "--yes").exits(0)
+	asked := false
+	afterFailover := func(r request) bool {
+		defer func() { asked = asked || r.is("CLUSTER FAILOVER") }()
+		return asked
+	}
+	once(1, afterFailover, func() {
+		testbed.Until(t, "the other replica has heard of both", func() bool {
+			view := other.View()
+			return string(view.Me().Primary) == successor.ID() && string(view.Member(topology.NodeID(x.a.ID())).Primary) == successor.ID()
+		})
+		editOwnLine(t, other, func(fields []string) []string { return slices.Replace(fields, 3, 4, x.a.ID()) })
+	}).run(t, "failover", x.Addr(), successor.Addr(), "--yes").exits(0)
+	equal(t, "its primary", string(other.View().Me().Primary), successor.ID())
+	x.RequireIntact(data...)
 }

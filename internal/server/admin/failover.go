@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // awaitFailover returns once the old primary and its other replicas follow the new one, so that the
@@ -21,7 +22,8 @@ func (a Admin) awaitFailover(ctx context.Context, before *topology.Snapshot, ste
 	return a.AwaitSync(ctx, append(topology.IDs(others), step.Peer)...)
 }
 
-// Promote has a replica take over from its live primary. It does not wait for any node to sync with it.
+// Promote has a replica take over from its live primary, and the other replicas follow it. It does
+// not wait for any node to sync.
 func (a Admin) Promote(ctx context.Context, replica, primary topology.NodeID) error {
 	// A server drops an attempt after 5 s, as happens when primaries voted in this shard just
 	// before. Each attempt holds the shard's writes, so there are only a few.
@@ -29,6 +31,7 @@ func (a Admin) Promote(ctx context.Context, replica, primary topology.NodeID) er
 	var lastAttempt time.Time
 	attempts := 0
 	var unfit error
+	var inSync []topology.NodeID
 	err := a.Agree(ctx, topology.Among(replica, primary), func(snap *topology.Snapshot) error {
 		if n := snap.Node(replica); n != nil && n.InSync() && canBeHeard(snap, n) && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
 			// The plan may be from before the replica had the data.
@@ -39,10 +42,24 @@ func (a Admin) Promote(ctx context.Context, replica, primary topology.NodeID) er
 				return err // it refuses for as long as its bus link to the primary is being renewed
 			}
 			lastAttempt, attempts = time.Now(), attempts+1
+			inSync = topology.IDs(snap.Where(func(r *topology.Node) bool { return r.InSync() && r.Primary == primary }))
 		}
-		return promoted(snap, replica)
+		if err := promoted(snap, replica); err != nil {
+			return err
+		}
+		return a.redirectReplicas(ctx, snap, inSync, primary, replica)
 	})
 	return cmp.Or(unfit, err)
+}
+
+// redirectReplicas is nil once the expected nodes answer, and none follows the old primary. A replica
+// that hears of the old primary's new role before the new one's claim does not change over by itself.
+func (a Admin) redirectReplicas(ctx context.Context, snap *topology.Snapshot, expected []topology.NodeID, from, to topology.NodeID) error {
+	behind := snap.LiveReplicasOf(from)
+	if err := cmp.Or(wait.All(behind, func(n *topology.Node) error { return a.Cluster.To(n).Replicate(ctx, to) })...); err != nil {
+		return err
+	}
+	return allOf(snap, slices.Concat(expected, topology.IDs(behind)), "not yet following "+snap.Name(to), func(n *topology.Node) bool { return n.Primary != from })
 }
 
 // canBeHeard reports whether a majority of the voters have links with the replica, which takes a

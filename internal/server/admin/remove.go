@@ -16,14 +16,19 @@ import (
 // remove resets a live node before it is forgotten, since one that still knows its peers
 // introduces itself to them again.
 func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan.Step) error {
+	leaves := func(n *topology.Node) bool {
+		return slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Node == n.ID })
+	}
 	for _, step := range steps {
-		n := snap.Node(step.Node)
+		n, staying := snap.Node(step.Node), slices.DeleteFunc(snap.LiveReplicasOf(step.Node), leaves)
 		switch {
 		case n == nil:
 		case n.IsPrimary() && !n.Slots.Empty():
 			return fmt.Errorf("%s was not removed, because it owns %s", n, n.Slots.Phrase())
 		case snap.MayBeOnlyCopy(n):
 			return fmt.Errorf("%s was not removed, because its primary has stopped answering", n)
+		case len(staying) > 0:
+			return fmt.Errorf("%s was not removed, because it is the primary of %s", n, text.List(staying))
 		case n.Live():
 			if err := a.onceLoaded(ctx, func() error { return a.Cluster.To(n).Reset(ctx) }); err != nil {
 				return err
@@ -38,6 +43,9 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 				pending = append(pending, fmt.Errorf("node %s is still known to %s", step.Node.Short(), text.List(remembering)))
 				pending = append(pending, wait.All(remembering, func(n *topology.Node) error { return a.Cluster.To(n).Forget(ctx, step.Node) })...)
 			}
+		}
+		if len(pending) > 0 {
+			a.Waiting(pending[0])
 		}
 		return errors.Join(pending...)
 	})

@@ -140,7 +140,7 @@ func explainMissingRate(n *topology.Node, metric plan.Metric, err error) error {
 	case errors.Is(err, node.ErrNoStat):
 		value := "yes"
 		if n.Dialect == topology.RedisAtomic {
-			value = "'cpu net'" // there, yes includes memory, which only a restart can turn on
+			value = "cpu net" // there, yes includes memory, which only a restart can turn on
 		}
 		return failure.Refused.Errorf("%s is not measuring %s by slot", n, metric).
 			Run("call", "CONFIG", "SET", "cluster-slot-stats-enabled", value)
