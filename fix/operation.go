@@ -42,6 +42,9 @@ type Verdict struct {
 	err     error
 }
 
+// Succeeded is true even beside an error, if that is only that a replaced primary is still down.
+func (v *Verdict) Succeeded() bool { return v.err == nil }
+
 // Effect is Informs.
 func (*Verdict) Effect() operation.Effect { return operation.Informs }
 

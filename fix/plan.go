@@ -61,7 +61,8 @@ func Plan(snap *topology.Snapshot, findings health.Findings, o Options, earlier 
 	for _, n := range snap.Where(func(n *topology.Node) bool { return isDead(snap, n) }) {
 		successor := bestReplica(snap, n)
 		switch {
-		case (successor == nil || !successor.HasTrustedCopy()) && slices.ContainsFunc(snap.ReplicasOf(n.ID), snap.SeenByPeers): // that one may have the data
+		case (successor == nil || !successor.HasTrustedCopy()) && (slices.ContainsFunc(snap.ReplicasOf(n.ID), snap.SeenByPeers) || frozenReplica(snap, n) != nil):
+			// That one may have the data.
 		case successor != nil && successor.HasTrustedCopy() && o.ForceFailover, successor != nil && !successor.HasTrustedCopy() && o.AcceptDataLoss:
 			r.Before = append(r.Before, plan.Step{Action: plan.Takeover, Node: successor.ID, Peer: n.ID, LosesData: !successor.HasTrustedCopy()})
 			if !successor.HasTrustedCopy() {
@@ -105,6 +106,16 @@ func isDead(snap *topology.Snapshot, n *topology.Node) bool {
 
 func isSilent(n *topology.Node) bool {
 	return !n.Live() && n.Fault.Kind != topology.Loading && n.Fault.Kind != topology.LockedOut
+}
+
+// frozenReplica is n or a replica of it, if that is a replica that may wake with its keys, or nil.
+func frozenReplica(snap *topology.Snapshot, n *topology.Node) *topology.Node {
+	for _, r := range append(snap.AllReplicasOf(n.ID), n) {
+		if r.IsReplica() && !r.Live() && r.Fault.Kind == topology.Frozen {
+			return r
+		}
+	}
+	return nil
 }
 
 // bestReplica is the live replica that has received the most, or nil.

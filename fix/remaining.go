@@ -38,18 +38,25 @@ func (p *proposal) remaining(changed bool) error {
 			Next("%s; or stop the writes to those slots, and undo the move", failure.AdviceOf(p.Held[0].Err).Line(nil)).Run("fix", "--roll-back")
 	}
 	b := blocked[0]
-	switch n := p.Snapshot.Node(b.Node); {
+	n := p.Snapshot.Node(b.Node)
+	switch best, frozen := bestReplica(p.Snapshot, n), frozenReplica(p.Snapshot, n); {
 	case n.Live() || !isSilent(n):
 		return kind.Errorf("%s cannot be repaired until %s answers normally and agrees with the other nodes", b.Slots.Phrase(), n).Advise(errs[0].Advice)
 	case slices.ContainsFunc(p.Snapshot.ReplicasOf(n.ID), p.Snapshot.SeenByPeers):
 		return kind.Errorf("%s is down, and ctl cannot reach a replica of it that the cluster sees as healthy", n).Advise(health.ReachAdvice)
-	case bestReplica(p.Snapshot, n) != nil && !bestReplica(p.Snapshot, n).HasTrustedCopy():
-		return kind.Errorf("%s is down, and its replica %s is empty or has not synced since it started, so promoting it would lose the keys of %s",
-			n, bestReplica(p.Snapshot, n), b.Slots.Phrase()).
-			Next("start the primary again, or give those keys up for good").Run("fix", "--accept-data-loss")
-	case bestReplica(p.Snapshot, n) != nil:
+	case best != nil && best.HasTrustedCopy():
 		return kind.Errorf("%s is down, and no replica has been elected for %s", n, b.Slots.Phrase()).
 			Next("start it again, or promote its replica").Run("fix", "--force-failover")
+	case frozen != nil:
+		return kind.Errorf("replica %s %s, but may still have the keys of %s, whose primary is down", frozen, frozen.Fault.Detail, b.Slots.Phrase()).
+			Next("get it to answer again; only if it is gone for good, remove it, and then run fix again").Run("del-node", frozen.ID.Short())
+	case best != nil && best.Keys.Total() > 0 && !best.OtherShardsKeys:
+		return kind.Errorf("%s is down, and its replica %s has not synced since it started, so its %s may be out of date",
+			n, best, text.Count(best.Keys.Total(), "key")).
+			Next("start the primary again, or promote the replica and lose the writes that it lacks").Run("fix", "--accept-data-loss")
+	case best != nil:
+		return kind.Errorf("%s is down, and its replica %s has none of its keys, so promoting it would lose those of %s", n, best, b.Slots.Phrase()).
+			Next("start the primary again, or give those keys up for good").Run("fix", "--accept-data-loss")
 	default:
 		return kind.Errorf("%s is down with no live replica, so the keys of %s are unavailable", n, b.Slots.Phrase()).
 			Next("start it again, or give those keys up for good").Run("fix", "--accept-data-loss")

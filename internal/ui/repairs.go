@@ -104,5 +104,9 @@ func (u *UI) fixVerdict(v *fix.Verdict) {
 		u.Say("Nothing to fix.")
 	}
 	u.findings(v.Check.Snapshot, v.Check.Findings)
+	if v.Succeeded() && v.Check.Status == health.Error {
+		u.Done("every slot has a working primary. ctl check reports an error until each former primary is started again or removed.")
+		return
+	}
 	u.verdict(v.Check)
 }

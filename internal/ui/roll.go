@@ -67,5 +67,5 @@ func (u *UI) rollStopped(a *roll.Action) {
 			}
 		}
 	}
-	u.Say("Stopped with %d of %s completed.", done, text.Count(all, "restart"))
+	u.Say("Stopped with %d of %s completed. If a node is down, start it before you go on.", done, text.Count(all, "restart"))
 }

@@ -33,7 +33,7 @@ func describeStep(snap *topology.Snapshot, s plan.Step) string {
 		return fmt.Sprintf("promote %s, and make %s its replica", n, peer)
 	case plan.Takeover:
 		if s.LosesData {
-			return fmt.Sprintf("promote %s, which is empty or out of date, LOSING the keys of %s", n, peer)
+			return fmt.Sprintf("promote %s, which is empty or out of date, LOSING the keys and writes of %s that it lacks", n, peer)
 		}
 		return fmt.Sprintf("promote %s without an election, losing any writes that it did not get from %s", n, peer)
 	case plan.LearnAddress:

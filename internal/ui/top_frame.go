@@ -114,7 +114,7 @@ func findingsSummary(s top.Sample) line {
 	if len(s.Skipped) > 0 {
 		summary.text += ", " + text.Count(len(s.Skipped), "check") + " not allowed"
 	}
-	if summary.text += "; ctl check says more"; len(s.Findings) == 0 && s.Unconfirmed+len(s.Skipped) > 0 {
+	if summary.text += " (ctl check tests more)"; len(s.Findings) == 0 && s.Unconfirmed+len(s.Skipped) > 0 {
 		summary.color = plain
 	}
 	return summary

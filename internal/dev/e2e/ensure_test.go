@@ -109,6 +109,7 @@ func TestEnsureChangesTheNumberOfReplicas(t *testing.T) {
 	f.ensure(servers, 1)
 	data := f.Load(testbed.Strings{Prefix: "key", Count: 1000, Size: 20})
 	readOnly(t).run(t, ensureArgs(servers)...).exits(2, "--replicas")
+	readOnly(t).run(t, ensureArgs(servers[:1], "--prune")...).exits(2, "--replicas")
 	f.ensure(servers, 0)
 	f.ensure(servers, 1)
 	f.RequireIntact(data)

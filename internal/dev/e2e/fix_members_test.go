@@ -72,7 +72,8 @@ func TestFixForceFailover(t *testing.T) {
 	x.b.Kill()
 	ctl(t, "del-node", x.Addr(), successors[0].ID(), "--yes").exits(4, "only copy")
 	ctl(t, x.fix("--accept-data-loss")...).exits(4, "--force-failover")
-	ctl(t, x.fix("--force-failover")...).exits(0, "start it again")
+	o := ctl(t, x.fix("--force-failover")...).exits(0, "start it again", "Done: ")
+	equal(t, "a success says FAILED", strings.Contains(o.stdout, "FAILED"), false)
 	equal(t, "the successors' slots", successors[0].Slots().Union(successors[1].Slots()).String(), "0-399")
 	x.RequireIntact(data...)
 }
@@ -94,6 +95,30 @@ func TestFixALostShard(t *testing.T) {
 			ctl(t, x.fix("--accept-data-loss")...).exits(0)
 			x.RequireIntact(data...)
 			equal(t, "members", len(x.b.View().Members), 4)
+		})
+	}
+}
+
+func TestFixGivesUpNoKeysThatAFrozenReplicaMayHave(t *testing.T) {
+	t.Parallel()
+	for _, wakes := range []bool{true, false} {
+		parallel(t, fmt.Sprint("it wakes ", wakes), func(t *testing.T) {
+			x := newTrio(t, withReplicas())
+			own, others, replica := x.Fill(slot.Of(1), 10), x.Fill(slot.Of(201), 10), x.ReplicaOf(x.a)
+			x.Quiesce(x.a, replica)
+			replica.Freeze()
+			x.a.Kill()
+			o := ctl(t, x.fix("--accept-data-loss", "--json")...).exits(4, replica.Addr(), "may still have")
+			if wakes {
+				replica.Thaw()
+				ctl(t, x.fix("--force-failover")...).exits(0)
+				x.RequireIntact(own...)
+			} else {
+				follow(t, o.json().Advice, "").exits(0)
+				ctl(t, x.fix("--accept-data-loss")...).exits(0, "LOSING")
+				replica.Kill()
+			}
+			x.RequireIntact(others...)
 		})
 	}
 }

@@ -68,7 +68,7 @@ var situations = map[string]situation{
 		for _, s := range x.Servers {
 			s.Do("CONFIG", "SET", "maxmemory", map[bool]string{true: "2gb", false: "1gb"}[s == x.c])
 		}
-		run("BIG="+x.c.Addr()).exits(0, "Nothing to move")
+		run("BIG="+x.c.Addr(), "NODES="+strings.Join(x.Addrs(), " ")).exits(0, "Nothing to move")
 		equal(x.t, "its slots", x.c.Slots().Len(), 8192)
 		x.RequireIntact(data...)
 	},
@@ -91,6 +91,13 @@ var situations = map[string]situation{
 		x.RequireIntact(data...)
 	},
 	"A lost shard": func(x trio, data []testbed.Strings, run func(...string) outcome) {
+		data = append(data, x.Fill(slot.Of(201), 10)...)
+		x.crash(x.a)
+		x.crash(x.b) // which leaves no majority to elect anyone
+		run().exits(0, "without an election")
+		x.RequireIntact(data...)
+	},
+	"Give up a shard's keys": func(x trio, data []testbed.Strings, run func(...string) outcome) {
 		x.ReplicaOf(x.b).Kill()
 		x.b.Kill()
 		run().exits(0, "LOSING")

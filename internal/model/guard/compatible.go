@@ -12,8 +12,11 @@ import (
 // RequireCompatible refuses a node that could not load the source's keys.
 func RequireCompatible(from, to *topology.Node) error {
 	if !topology.CanRead(from, to) {
-		return failure.Refused.Errorf("%s (%s) cannot read the keys of %s (%s)", describe(to), to.Server, from, from.Server).
-			Next("upgrade %s to the same server version, or a newer one", to)
+		err := failure.Refused.Errorf("%s (%s) cannot read the keys of %s (%s)", describe(to), to.Server, from, from.Server)
+		if to.Server.Flavor != from.Server.Flavor {
+			return err.Next("run %s or later on %s; Redis and Valkey share data formats only up to that of Redis 7.2", from.Server, to)
+		}
+		return err.Next("upgrade %s to the same server version, or a newer one", to)
 	}
 	for _, name := range slices.Sorted(maps.Keys(from.Modules)) {
 		if version, loaded := to.Modules[name]; !loaded || version < from.Modules[name] {

@@ -48,7 +48,7 @@ func (o *Operation) Next(ctx context.Context, s *operation.Session, done []opera
 		o.Drift = true
 		return form(s, st.listed, wanted)
 	}
-	if err := o.requireShape(st); err != nil {
+	if err := o.requireShape(st, isFirst); err != nil {
 		return nil, err
 	}
 	p, err := wanted.Plan(st.snap, st.unjoined)
@@ -86,10 +86,13 @@ func emptiedBy(action operation.Action, listed []topology.NodeID) (emptied []top
 	return slices.DeleteFunc(emptied, func(id topology.NodeID) bool { return !slices.Contains(listed, id) })
 }
 
-func (o *Operation) requireShape(st state) error {
+func (o *Operation) requireShape(st state, isFirst bool) error {
 	replicas := o.Options.Replicas
 	listed := topology.IDs(st.listed)
-	if !o.ReplicasGiven && slices.ContainsFunc(st.listed, func(n *topology.Node) bool { return n.IsReplica() && slices.Contains(listed, n.Primary) }) {
+	listsReplica := slices.ContainsFunc(st.listed, func(n *topology.Node) bool { return n.IsReplica() && slices.Contains(listed, n.Primary) })
+	// An unlisted replica here and there may be a primary that an interrupted run has emptied.
+	allHaveReplicas := !slices.ContainsFunc(st.snap.Owners(), func(n *topology.Node) bool { return len(st.snap.ReplicasOf(n.ID)) == 0 })
+	if !o.ReplicasGiven && (listsReplica || (isFirst && allHaveReplicas && len(st.snap.Owners()) > 0)) {
 		return failure.Usage.Errorf("the cluster has replicas, and the command does not say how many each primary should have").Next("give --replicas")
 	}
 	if len(st.listed) <= replicas {
