@@ -43,11 +43,8 @@ func (u *UI) layOutDigest(findings health.Findings, room int) (digest string) {
 	const mostMessageLines, mostRestLines = 3, 3
 	groups := byCode(findings)
 	for ; len(groups) > 0; groups = groups[1:] {
-		f, more := groups[0][0], ""
-		if others := len(groups[0]) - 1; others > 0 {
-			more = fmt.Sprintf("(1 of %d) ", others+1)
-		}
-		block := u.layOutWithin(mostMessageLines, colorOf(f.Severity), labelOf(f), more+f.Message) + u.layOutNext(&u.out, "  ", f.Advice)
+		f := groups[0][0]
+		block := u.layOutWithin(mostMessageLines, colorOf(f.Severity), labelOf(f), firstOf(groups[0])) + u.layOutNext(&u.out, "  ", f.Advice)
 		if digest != "" && u.out.linesOf(digest+block) > room-mostRestLines-1 {
 			break
 		}

@@ -36,6 +36,14 @@ func colorOf(s health.Severity) color {
 
 func labelOf(f health.Finding) string { return fmt.Sprintf("%s [%s] ", f.Severity, f.Code) }
 
+// firstOf is the message of the first of some findings of one code, and their count.
+func firstOf(alike health.Findings) string {
+	if len(alike) == 1 {
+		return alike[0].Message
+	}
+	return fmt.Sprintf("(1 of %d) %s", len(alike), alike[0].Message)
+}
+
 // layOutAlike is for findings of one code. flag is the one that lists them all.
 func (u *UI) layOutAlike(snap *topology.Snapshot, alike health.Findings, few int, flag string) string {
 	var lines strings.Builder
@@ -73,9 +81,7 @@ func subjects(snap *topology.Snapshot, findings health.Findings) string {
 	return ", on " + text.List(names)
 }
 
-// verdict ends a check in one line.
-func (u *UI) verdict(r check.Report) { u.write(&u.out, u.layOutVerdict(r)) }
-
+// layOutVerdict ends a check in one line.
 func (u *UI) layOutVerdict(r check.Report) string {
 	var lines strings.Builder
 	say := func(c color, label, message string) { lines.WriteString(u.layOut(&u.out, c, label, message)) }

@@ -195,7 +195,15 @@ func requestsOf(n figures.Node) int64 { return *cmp.Or(n.Requests, new(int64)) }
 // others that stand out, and within each group the busiest.
 func byInterest(a, b figures.Node) int {
 	rank := func(n figures.Node) int {
-		return slices.Index([]bool{slices.Contains(n.StandsOut, figures.ManyRequests), n.State != figures.Up, len(n.StandsOut) > 0, true}, true)
+		switch {
+		case slices.Contains(n.StandsOut, figures.ManyRequests):
+			return 0
+		case n.State != figures.Up:
+			return 1
+		case len(n.StandsOut) > 0:
+			return 2
+		}
+		return 3
 	}
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(requestsOf(b), requestsOf(a)))
 }

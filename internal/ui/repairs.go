@@ -108,5 +108,5 @@ func (u *UI) fixVerdict(v *fix.Verdict) {
 		u.Done("every slot has a working primary. ctl check reports an error until each former primary is started again or removed.")
 		return
 	}
-	u.verdict(v.Check)
+	u.write(&u.out, u.layOutVerdict(v.Check))
 }

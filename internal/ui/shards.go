@@ -63,14 +63,14 @@ func (u *UI) Info(snap *topology.Snapshot, wide bool) {
 
 // uncounted lists the primaries with slots whose keys a total lacks.
 func uncounted(snap *topology.Snapshot) []*topology.Node {
-	return slices.DeleteFunc(snap.Owners(), func(n *topology.Node) bool { return snap.Offline || (n.Live() && n.Allowed(topology.CheckVitals)) })
+	return slices.DeleteFunc(snap.Owners(), func(n *topology.Node) bool { return snap.Offline || figures.HasVitals(snap, n) })
 }
 
 func shardsOf(snap *topology.Snapshot) []shardInfo {
 	shards := []shardInfo{}
 	for _, n := range snap.Primaries() {
 		s := shardInfo{memberInfo: memberInfoOf(snap, n), Slots: n.Slots, SlotCount: n.Slots.Len(), Replicas: []memberInfo{}}
-		if n.Live() && !snap.Offline && n.Allowed(topology.CheckVitals) {
+		if figures.HasVitals(snap, n) {
 			s.Keys, s.Memory, s.Maxmemory = new(n.Keys.Total()), &n.Memory.Used, n.Memory.Max
 		}
 		for _, r := range snap.AllReplicasOf(n.ID) {

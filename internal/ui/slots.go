@@ -34,10 +34,10 @@ func (u *UI) chart(load *plan.Load, slots []usage.HeavySlot) {
 	for _, s := range slots {
 		cost, tag, biggest := load.Cost[s.Slot], "-", "-"
 		if s.Tag != "" {
-			tag = fmt.Sprintf("{%s} %.0f%%", u.clip(s.Tag), 100*s.TagShare)
+			tag = fmt.Sprintf("{%s} %.0f%%", u.shortKey(s.Tag), 100*s.TagShare)
 		}
 		if len(s.Biggest) > 0 {
-			biggest = u.clip(s.Biggest[0].Name) + " " + text.Bytes(s.Biggest[0].Bytes)
+			biggest = u.shortKey(s.Biggest[0].Name) + " " + text.Bytes(s.Biggest[0].Bytes)
 		}
 		figure := amount(load.Metric, cost)
 		if load.Estimated {
@@ -67,7 +67,7 @@ func share(fraction float64) string {
 	return fmt.Sprintf("%.1f%%", 100*fraction)
 }
 
-func (u *UI) clip(name string) string {
+func (u *UI) shortKey(name string) string {
 	most := 60
 	if u.out.width > 0 {
 		most = max((u.out.width-56)/2, 8)

@@ -70,11 +70,7 @@ func headline(s top.Sample, onScreen bool) string {
 func remarks(s top.Sample, height int) []line {
 	var findings, standing, moves []line
 	for _, alike := range byCode(s.Findings) {
-		f, more := alike[0], ""
-		if len(alike) > 1 {
-			more = fmt.Sprintf("(1 of %d) ", len(alike))
-		}
-		findings = append(findings, line{colorOf(f.Severity), labelOf(f) + more + f.Message})
+		findings = append(findings, line{colorOf(alike[0].Severity), labelOf(alike[0]) + firstOf(alike)})
 	}
 	for _, sentence := range standingOut(s.Nodes) {
 		standing = append(standing, line{yellow, sentence})

@@ -26,7 +26,7 @@ func StateOf(snap *topology.Snapshot, n *topology.Node) State {
 		return Unreachable
 	case !n.Live():
 		return Down
-	case n.IsReplica() && !n.InSync() && hasVitals(snap, n):
+	case n.IsReplica() && !n.InSync() && HasVitals(snap, n):
 		return Syncing
 	}
 	return Up
@@ -63,7 +63,8 @@ type Node struct {
 	StandsOut []Reason        `json:"stands_out"`
 }
 
-func hasVitals(snap *topology.Snapshot, n *topology.Node) bool {
+// HasVitals reports whether ctl has read the INFO of n, which may be nil.
+func HasVitals(snap *topology.Snapshot, n *topology.Node) bool {
 	return n != nil && n.Live() && !snap.Offline && n.Allowed(topology.CheckVitals)
 }
 
@@ -78,7 +79,7 @@ func Of(snap, earlier *topology.Snapshot) []Node {
 	nodes := make([]Node, len(order))
 	for i, n := range order {
 		nodes[i] = of(snap, n)
-		if earlier != nil && hasVitals(snap, n) && hasVitals(earlier, earlier.Node(n.ID)) {
+		if earlier != nil && HasVitals(snap, n) && HasVitals(earlier, earlier.Node(n.ID)) {
 			nodes[i].Evicting = evictionRate(earlier.Node(n.ID), n)
 		}
 	}
@@ -91,14 +92,14 @@ func of(snap *topology.Snapshot, n *topology.Node) Node {
 	if n.IsReplica() {
 		f.Role, f.Primary = Replica, n.Primary
 	}
-	if !hasVitals(snap, n) {
+	if !HasVitals(snap, n) {
 		return f
 	}
 	f.Server, f.Version = n.Server.Flavor, n.Server.Version
 	f.Keys, f.Memory, f.Maxmemory, f.Evicted = new(n.Keys.Total()), new(n.Memory.Used), new(n.Memory.Max), new(n.Memory.Evicted)
 	f.Requests, f.Clients = known(n.Traffic.Requests), known(n.Traffic.Clients)
 	// The two offsets are read a moment apart, so the replica can seem to be ahead.
-	if p := snap.Node(n.Primary); n.InSync() && hasVitals(snap, p) && p.Replication.History == n.Replication.History {
+	if p := snap.Node(n.Primary); n.InSync() && HasVitals(snap, p) && p.Replication.History == n.Replication.History {
 		f.Lag = new(max(p.Replication.Offset-n.Replication.Offset, 0))
 	}
 	return f
