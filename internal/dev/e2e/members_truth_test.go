@@ -144,3 +144,17 @@ func TestFailoverLeavesNoReplicaWithTheOldPrimary(t *testing.T) {
 	equal(t, "its primary", string(other.View().Me().Primary), successor.ID())
 	x.RequireIntact(data...)
 }
+
+// ctl itself sends MEETs to speed up gossip, and one may still be under way at the reset.
+func TestARemovedNodeIsNotMetAgain(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Empty: 1})
+	leaving := x.Servers[3]
+	once(1, func(r request) bool { return r.is("CLUSTER FORGET") }, func() {
+		x.b.Do("CLUSTER", "MEET", leaving.Host, leaving.Port)
+	}).run(t, "del-node", x.Addr(), leaving.Addr(), "--yes").exits(0)
+	for _, s := range x.Servers[:3] {
+		equal(t, "the members that "+s.Addr()+" knows", len(s.View().Members), 3)
+	}
+	equal(t, "the members that the removed node knows", len(leaving.View().Members), 1)
+}

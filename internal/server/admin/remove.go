@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/text"
@@ -13,9 +14,29 @@ import (
 	"github.com/ctl/ctl/internal/system/wait"
 )
 
-// remove resets a live node before it is forgotten, since one that still knows its peers
-// introduces itself to them again.
+// remove repeats itself for a node that a MEET, already under way at its reset, has brought back with a new id.
 func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan.Step) error {
+	const mostAttempts = 5
+	for range mostAttempts {
+		if err := a.reset(ctx, snap, steps); err != nil {
+			return err
+		}
+		after, err := a.forget(ctx, steps)
+		if err != nil {
+			return err
+		}
+		if snap, steps, err = a.metAgain(ctx, snap, after, steps); err != nil {
+			return err
+		}
+		if len(steps) == 0 {
+			return a.relearnPrimaries(ctx, snap)
+		}
+	}
+	return fmt.Errorf("%s keeps joining the cluster again", snap.Name(steps[0].Node))
+}
+
+// reset comes before a live node is forgotten, since one that still knows its peers introduces itself to them again.
+func (a Admin) reset(ctx context.Context, snap *topology.Snapshot, steps []plan.Step) error {
 	leaves := func(n *topology.Node) bool {
 		return slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Node == n.ID })
 	}
@@ -35,7 +56,11 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 			}
 		}
 	}
-	after, err := a.Cluster.Await(ctx, discover.Views, a.Wait, func(snap *topology.Snapshot) error {
+	return nil
+}
+
+func (a Admin) forget(ctx context.Context, steps []plan.Step) (*topology.Snapshot, error) {
+	return a.Cluster.Await(ctx, discover.Views, a.Wait, func(snap *topology.Snapshot) error {
 		var pending []error
 		for _, step := range steps {
 			remembering := snap.Where(func(n *topology.Node) bool { return n.Live() && n.View.Member(step.Node) != nil })
@@ -49,10 +74,41 @@ func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan
 		}
 		return errors.Join(pending...)
 	})
-	if err != nil {
-		return err
+}
+
+// metAgain lets handshakes end, and returns the steps that remove any reset node which is a member once more.
+func (a Admin) metAgain(ctx context.Context, before, after *topology.Snapshot, done []plan.Step) (_ *topology.Snapshot, again []plan.Step, err error) {
+	// A node that answers completes a handshake in a moment. One that lasts is with some other address.
+	const longestHandshake = 3 * time.Second
+	wasReset := before.Where(func(n *topology.Node) bool {
+		return n.Live() && slices.ContainsFunc(done, func(step plan.Step) bool { return step.Node == n.ID })
+	})
+	if len(wasReset) > 0 && noHandshake(after) != nil {
+		if after, err = a.Cluster.Await(ctx, discover.Views, longestHandshake, noHandshake); err != nil && !errors.Is(err, errHandshake) {
+			return nil, nil, err
+		}
 	}
-	// A member that forgets a primary also forgets whom that primary's former replicas follow.
+	for _, n := range after.Live() {
+		if before.Node(n.ID) == nil && slices.ContainsFunc(wasReset, func(old *topology.Node) bool { return old.Dial == n.Dial || old.Addr == n.Addr }) {
+			again = append(again, plan.Step{Action: plan.Remove, Node: n.ID})
+		}
+	}
+	return after, again, nil
+}
+
+var errHandshake = errors.New("a handshake is under way")
+
+func noHandshake(snap *topology.Snapshot) error {
+	for _, n := range snap.Live() {
+		if slices.ContainsFunc(n.View.Members, func(m *topology.Member) bool { return m.Has(topology.FlagHandshake) }) {
+			return errHandshake
+		}
+	}
+	return nil
+}
+
+// relearnPrimaries is needed because a member that forgets a primary also forgets whom that primary's former replicas follow.
+func (a Admin) relearnPrimaries(ctx context.Context, after *topology.Snapshot) error {
 	unsure := after.Where(func(n *topology.Node) bool {
 		return n.InSync() && slices.ContainsFunc(after.Live(), func(o *topology.Node) bool { return o.View.Sees(n) && o.View.Member(n.ID).Primary == "" })
 	})
