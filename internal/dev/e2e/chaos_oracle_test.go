@@ -15,12 +15,21 @@ import (
 func (r *chaosRun) judgeStrictly(first outcome, writer *testbed.Writer) {
 	// A target can die between a batch and the reading of its offset, and ctl then cannot tell.
 	unproven := r.onTarget && !r.victim.Running() && first.code == 1 && strings.Contains(first.stderr, "cannot confirm that its shard has")
-	if r.killAt == 0 && !unproven {
+	// A job can end just as its source fails over. ctl says so, unless it has been killed.
+	outdated := r.engine == "atomic" && r.fault.name == "failover" && !r.onTarget &&
+		(r.killAt > 0 || (first.code == 1 && strings.Contains(first.stderr, "the source failed over just as")))
+	if r.killAt == 0 && !unproven && !outdated {
 		first.exits(0)
 	}
 	equal(r.t, "a shard has split", r.restoreRoles(), false)
+	// A target's successor has the unfinished copy of a big key, but no mark that ties it to the move.
+	if r.killAt > 0 && r.onTarget && r.replica.IsPrimary() && strings.Contains(ctl(r.t, r.move()...).stderr, "that clients cannot reach") {
+		r.repair()
+	}
 	r.finishMove()
-	writer.Verify()
+	if !outdated {
+		writer.Verify()
+	}
 	r.requireBigKeys(slot.Set{})
 }
 

@@ -122,6 +122,9 @@ func TestMoveFollowsTheShard(t *testing.T) {
 						x.crash(victim)
 					} else {
 						x.FailOver(x.ReplicaOf(victim))
+						if engine == "atomic" { // or it could still serve the job, which is a named limit
+							testbed.Until(t, "it has stepped down", func() bool { return !victim.IsPrimary() })
+						}
 					}
 				}).run(t, x.reshard(x.b, "0-29", "--engine", engine, "--limit-keys", "1500")...).exits(0)
 				equal(t, "the slots of the target's shard", owner.Slots().String(), "0-29,200-399")

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ctl/ctl/internal/dev/testbed"
 	"github.com/ctl/ctl/internal/model/slot"
-	"github.com/ctl/ctl/internal/model/topology"
 )
 
 func TestMembersOfMixedVersions(t *testing.T) {
@@ -135,9 +134,10 @@ func TestFailoverLeavesNoReplicaWithTheOldPrimary(t *testing.T) {
 		return asked
 	}
 	once(1, afterFailover, func() {
+		x.FailOver(successor) // a server may drop the first request
 		testbed.Until(t, "the other replica has heard of both", func() bool {
 			view := other.View()
-			return string(view.Me().Primary) == successor.ID() && string(view.Member(topology.NodeID(x.a.ID())).Primary) == successor.ID()
+			return view.SlotsOf(successor.View().Self).Has(1) && view.Member(x.a.View().Self).IsReplica()
 		})
 		editOwnLine(t, other, func(fields []string) []string { return slices.Replace(fields, 3, 4, x.a.ID()) })
 	}).run(t, "failover", x.Addr(), successor.Addr(), "--yes").exits(0)

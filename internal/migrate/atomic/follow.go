@@ -22,7 +22,7 @@ import (
 var errReplicaOut = errors.New("a replica of the target dropped out")
 
 // follow watches a job to its end, and cancels it if ctx ends or a guard objects.
-func (r *runner) follow(ctx context.Context, job topology.Job) error {
+func (r *runner) follow(ctx context.Context, job topology.Job) (topology.Job, error) {
 	const leastTime, slowestRate = 10 * time.Minute, 1 << 20
 	errRunning := errors.New("running")
 	var objection error
@@ -48,16 +48,16 @@ func (r *runner) follow(ctx context.Context, job topology.Job) error {
 	}
 	if job.Active() {
 		if cancelErr := r.shared.Admin.CancelJob(r.pair.Uncancelled, r.controller(), job); cancelErr != nil {
-			return errors.Join(err, objection, cancelErr)
+			return job, errors.Join(err, objection, cancelErr)
 		}
 	}
 	if err = errors.Join(err, objection); err != nil || job.State == topology.JobDone {
-		return err
+		return job, err
 	}
 	if job.State == topology.JobCancelled && job.Message == "" {
-		return failure.Incomplete.Errorf("somebody cancelled the atomic migration of %s", job.Slots.Phrase())
+		return job, failure.Incomplete.Errorf("somebody cancelled the atomic migration of %s", job.Slots.Phrase())
 	}
-	return r.jobFailed(job.Slots, r.explain(job))
+	return job, r.jobFailed(job.Slots, r.explain(job))
 }
 
 // look reads the job again and, now and then, the target. Redis would evict, pass maxmemory, or

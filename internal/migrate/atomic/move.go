@@ -9,6 +9,7 @@ import (
 	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/guard"
+	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -105,12 +106,16 @@ func (r *runner) recordJob(slots slot.Set) error {
 }
 
 func (r *runner) finishJob(ctx context.Context, job topology.Job) error {
-	if err := r.follow(ctx, job); err != nil {
+	job, err := r.follow(ctx, job)
+	if err != nil {
 		return err
+	}
+	if r.sourceWasReplaced(job) {
+		r.shared.Ledger.Lose(job.Slots.Minus(r.shared.Ledger.InDoubt()), ledger.Outdated)
 	}
 	// The job's word is not enough: a handover can be undone by a failover that lands on it.
 	slots := job.Slots
-	err := wait.Poll(r.pair.Uncancelled, time.Second, func() error {
+	err = wait.Poll(r.pair.Uncancelled, time.Second, func() error {
 		if err := r.pair.ReadTarget(r.pair.Uncancelled); err != nil || slots.Minus(r.pair.TargetStatus.View.Me().Slots).Empty() {
 			return err
 		}
@@ -122,4 +127,22 @@ func (r *runner) finishJob(ctx context.Context, job topology.Job) error {
 	r.shared.Ledger.Stored(slots, r.pair.Target.ID, r.pair.TargetStatus.Vitals)
 	r.shared.Ledger.HandedOver(slots)
 	return r.pair.ConfirmArrival(slots)
+}
+
+// sourceWasReplaced is asked as soon as a job has ended. A primary that has not yet heard of its
+// replica's election still serves a job, which then lacks the writes that the replica accepts.
+func (r *runner) sourceWasReplaced(job topology.Job) bool {
+	source := r.pair.Source
+	if job.From != source.ID { // Redis has started the job again, from the new primary
+		return false
+	}
+	if source.IsReplica() {
+		return source.Primary != job.To
+	}
+	ctx, cancel := context.WithTimeout(r.pair.Uncancelled, r.shared.Cluster.ConnectTimeout)
+	defer cancel()
+	return slices.Contains(wait.All(r.pair.Snapshot.LiveReplicasOf(source.ID), func(n *topology.Node) bool {
+		stream, err := r.shared.Cluster.To(n).Stream(ctx)
+		return err == nil && stream.IsPrimary // one that does not answer accepts no writes either
+	}), true)
 }

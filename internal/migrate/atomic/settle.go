@@ -22,7 +22,8 @@ func Settle(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot) (
 			continue
 		}
 		step, controllable := plan.CancelStep(snap, job)
-		if !controllable {
+		// After a failure, the other end can go on listing the job until its own timeout.
+		if !controllable || slices.ContainsFunc(snap.Node(step.Node).PastJobs, func(j topology.Job) bool { return j.ID == job.ID && j.State != topology.JobDone }) {
 			return true, schedule.Passingf("an atomic migration of %s has not ended", job.Slots.Phrase())
 		}
 		if why := health.StuckBecause(snap, job); why != "" {

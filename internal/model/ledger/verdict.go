@@ -19,6 +19,7 @@ const (
 	Rejected  Cause = "rejected"   // the destination logged errors while it imported them
 	TakenBack Cause = "taken back" // the destination lost the slot again, and deleted them
 	Unproven  Cause = "unproven"   // the destination's successor cannot be shown to have them
+	Outdated  Cause = "outdated"   // a job may have copied them from a primary that had just been replaced
 	Silent    Cause = "silent"     // the destination's shard has no primary that answers
 	Reverted  Cause = "reverted"   // their shard went back to older data, whether or not they moved
 )
@@ -43,6 +44,8 @@ func (l Loss) String() string {
 		return fmt.Sprintf("another node took %s back just after the move, and %s deleted the keys", slots, l.Shard)
 	case Unproven:
 		return fmt.Sprintf("%s restarted or was replaced, and ctl cannot confirm that its shard has the keys of %s%s", l.Shard, slots, fewer)
+	case Outdated:
+		return fmt.Sprintf("the source failed over just as %s took %s, so writes that its new primary accepted in that moment may be missing%s", l.Shard, slots, fewer)
 	case Silent:
 		return fmt.Sprintf("%s was sent the keys of %s, and its shard has no primary that answers", l.Shard, slots)
 	case Reverted:
