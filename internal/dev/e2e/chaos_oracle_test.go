@@ -13,8 +13,7 @@ import (
 // judgeStrictly is for faults that lose nothing by themselves: ctl rides them out unless it is
 // killed, a rerun finishes the move, and every acknowledged write stands.
 func (r *chaosRun) judgeStrictly(first outcome, writer *testbed.Writer) {
-	// A target can die between a batch and the reading of its offset, and ctl then cannot tell.
-	unproven := r.onTarget && !r.victim.Running() && first.code == 1 && strings.Contains(first.stderr, "cannot confirm that its shard has")
+	unproven := r.onTarget && (!r.victim.Running() || r.replica.IsPrimary()) && first.isUnproven()
 	// A job can end just as its source fails over. ctl says so, unless it has been killed.
 	outdated := r.engine == "atomic" && r.fault.name == "failover" && !r.onTarget &&
 		(r.killAt > 0 || (first.code == 1 && strings.Contains(first.stderr, "the source failed over just as")))
@@ -131,4 +130,10 @@ func (r *chaosRun) requireOnReplica(replica *testbed.Server) {
 		time.Sleep(pause)
 	}
 	r.wantNone("slots whose keys the target's replica lacks after exit 0", short)
+}
+
+// isUnproven reports whether ctl could not vouch for a target's successor, as when the target is
+// replaced between a batch and the reading of its offset. The keys must be there all the same.
+func (o outcome) isUnproven() bool {
+	return o.code == 1 && strings.Contains(o.stderr, "cannot confirm that its shard has")
 }

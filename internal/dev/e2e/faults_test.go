@@ -117,7 +117,8 @@ func TestMoveFollowsTheShard(t *testing.T) {
 				if strings.HasPrefix(name, "target") {
 					victim, owner = x.b, x.ReplicaOf(x.b)
 				}
-				once(2, request.moves, func() {
+				move := x.reshard(x.b, "0-29", "--engine", engine, "--limit-keys", "1500")
+				o := once(2, request.moves, func() {
 					if strings.HasSuffix(name, "crashes") {
 						x.crash(victim)
 					} else {
@@ -126,7 +127,10 @@ func TestMoveFollowsTheShard(t *testing.T) {
 							testbed.Until(t, "it has stepped down", func() bool { return !victim.IsPrimary() })
 						}
 					}
-				}).run(t, x.reshard(x.b, "0-29", "--engine", engine, "--limit-keys", "1500")...).exits(0)
+				}).run(t, move...)
+				if victim != x.b || !o.isUnproven() {
+					o.exits(0)
+				}
 				equal(t, "the slots of the target's shard", owner.Slots().String(), "0-29,200-399")
 				x.Settle()
 				writer.Verify()
