@@ -39,7 +39,10 @@ func (a *app) dial(seeds []topology.Seed, purpose access) (*discover.Cluster, er
 	if err != nil {
 		return nil, err
 	}
-	o.NextPassword = a.nextPassword
+	o.NextPassword, o.Caches = a.nextPassword, a.caches
+	if a.cache {
+		o.Caches = topology.AllCaches
+	}
 	if purpose == toChange && !a.simulate {
 		o.ClientName = discover.LeaseName(strings.Join(verbOf(a.command), "-"))
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ctl/ctl/fix"
 	"github.com/ctl/ctl/internal/model/plan"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 func (a *app) fixCommand() *cobra.Command {
@@ -26,6 +27,7 @@ and the errors remain, so use ctl check to test a cluster's health.`,
   ctl fix 10.0.0.1:6379 --force-failover`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			o.RedisCLI = a.ui.IsRedisCLI()
+			a.caches = topology.FullCaches // an open slot must be closed, and such a node evicts anyway
 			return a.change(args, &o)
 		},
 	}

@@ -28,6 +28,7 @@ func (a *app) globalFlags(root *cobra.Command) {
 	})
 	connecting.declare(flags, func() {
 		flags.String("context", "", "read the addresses and flags from the context `NAME|FILE` (default $CTL_CONTEXT)")
+		flags.BoolVar(&a.cache, "cache", false, "the cluster is a cache: moves and loads may evict keys, and a full node is no finding")
 		a.connection.register(flags)
 	})
 }

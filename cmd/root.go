@@ -26,6 +26,7 @@ type app struct {
 	json       bool
 	output     outputFormat
 	quiet      bool
+	cache      bool
 	simulate   bool
 	yes        bool
 	topology   string
@@ -35,7 +36,8 @@ type app struct {
 	wait       time.Duration
 	otherSeeds []topology.Seed // nodes outside ADDR whose URLs may carry credentials
 
-	nextPassword string // what config set makes requirepass
+	caches       topology.Caches // without --cache
+	nextPassword string          // what config set makes requirepass
 
 	mu    sync.Mutex
 	pools []*node.Pool

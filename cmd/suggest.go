@@ -44,6 +44,9 @@ func (a *app) connectionWords(addrs []topology.Addr, o node.Options) []string {
 	if f := a.command.Flag("connect-timeout"); f.Changed {
 		words = append(words, "--"+f.Name, f.Value.String())
 	}
+	if a.cache {
+		words = append(words, "--cache")
+	}
 	if c.passFile == "" && o.Password != a.passwordFromEnv() {
 		words = append(words, "--askpass")
 	}

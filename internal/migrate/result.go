@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -15,7 +16,10 @@ type Result struct {
 	Unaccounted slot.Set
 	// KeysBefore is what the slots held before they moved, and Keys what their targets then had.
 	KeysBefore, Keys int64
-	Took             time.Duration
+	// Evicted is the keys that the targets evicted during the run, and Eviction what the plan expected.
+	Evicted  int64
+	Eviction guard.Eviction
+	Took     time.Duration
 	// Primaries is who stood for each of the plan's primaries when a run stopped, as failovers change that.
 	Primaries map[topology.NodeID]topology.NodeID
 	Rescued   []rescue.File

@@ -58,7 +58,9 @@ func (m Mover) newRun(p *Prepared) *run {
 func (m Mover) Run(ctx context.Context, p *Prepared) (Result, error) {
 	r := m.newRun(p)
 	defer m.Cluster.Announce(ctx, r.goal.Involved(), r.goal.Scope)()
-	return r.execute(ctx, p.Taken)
+	result, err := r.execute(ctx, p.Taken)
+	result.Eviction = p.Eviction
+	return result, err
 }
 
 // execute starts from the plan's own snapshot if that was taken a moment ago.

@@ -151,6 +151,9 @@ func (f *Files) requireRoom(ctx context.Context, j *Job) error {
 		}
 		discounted := primary.Keys.Total() == 0
 		for _, n := range guard.LimitedCopies(j.Snapshot, primary) {
+			if n.Memory.IsCache {
+				continue
+			}
 			room := max(n.Memory.RoomBelow(guard.FullWhenPlanning), 0)
 			if needed > room && !discounted {
 				there, err := f.bytesOn(ctx, j, primary)
@@ -160,8 +163,8 @@ func (f *Files) requireRoom(ctx context.Context, j *Job) error {
 				needed, discounted = needed-there, true
 			}
 			if needed > room {
-				return failure.Refused.Errorf("%w", guard.NoRoom(failure.Refused, n, n.Memory, needed, guard.FullWhenPlanning)).
-					Next("raise maxmemory, or restore into more shards")
+				return guard.NoRoom(failure.Refused, n, n.Memory, needed, guard.FullWhenPlanning).
+					Advise(guard.OrCache(n.Memory, "raise maxmemory, or restore into more shards"))
 			}
 		}
 	}

@@ -54,6 +54,7 @@ type Job struct {
 	Source      Source
 	Snapshot    *topology.Snapshot
 	Keys, Bytes int64
+	Eviction    guard.Eviction
 	// Left is what is known beforehand to stay behind, and Risks what else the operator should know.
 	Left, Risks []string
 
@@ -82,7 +83,29 @@ func Prepare(ctx context.Context, cluster *discover.Cluster, source Source, o Op
 	if err := j.chooseDatabases(ctx, held.keys); err != nil {
 		return nil, err
 	}
+	if err := j.planEviction(); err != nil {
+		return nil, err
+	}
 	return j, cmp.Or(wait.All(snap.Owners(), func(n *topology.Node) error { return j.requireStorage(ctx, held.writers, n) })...)
+}
+
+// planEviction takes the keys to be spread evenly over the slots. It refuses a cluster whose nodes
+// are all full caches unless that is accepted, since the very first key would make one evict.
+func (j *Job) planEviction() error {
+	owners := j.Snapshot.Owners()
+	for _, n := range owners {
+		share := func(total int64) int64 { return total * int64(n.Slots.Len()) / slot.Count }
+		j.Eviction.Add(n, share(j.Keys), share(j.Bytes))
+	}
+	hasRoom := func(n *topology.Node) bool {
+		return !n.Memory.Evicts() || n.Memory.RoomBelow(guard.FullWhenOpening) > 0
+	}
+	if j.Keys == 0 || slices.ContainsFunc(owners, hasRoom) {
+		return nil
+	}
+	n := owners[0]
+	return guard.NoRoom(failure.Refused, n, n.Memory, j.Bytes/int64(len(owners)), guard.FullWhenOpening).
+		Advise(guard.OrCache(n.Memory, "raise maxmemory"))
 }
 
 // servingSnapshot refuses a cluster in which some slot's keys are not all with one live primary.

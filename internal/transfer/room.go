@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sync"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -58,7 +58,10 @@ func (s *sink) measureRoom(ctx context.Context, snap *topology.Snapshot, n *topo
 			return 0, err
 		}
 		if least = min(least, now.Memory.RoomBelow(guard.FullWhenOpening)); least < needed {
-			return 0, fmt.Errorf("%s %w: it uses %s, and its %s is %s", limited, errNoRoom, text.Bytes(now.Memory.Used), now.Memory.LimitName(), text.Bytes(now.Memory.Limit()))
+			m := now.Memory
+			return 0, failure.Incomplete.Errorf("%s %w: it uses %s, and its %s is %s",
+				limited, errNoRoom, text.Bytes(m.Used), m.LimitName(), text.Bytes(m.Limit())).
+				Advise(guard.OrCache(m, "raise maxmemory and run it again, which skips the keys that are there already"))
 		}
 	}
 	return least, nil

@@ -14,6 +14,7 @@ type Result struct {
 	Imported int64    `json:"imported"`
 	Present  int64    `json:"already_present"` // with the same value
 	Expired  int64    `json:"expired"`         // in a file, before they were sent
+	Evicted  int64    `json:"evicted"`         // by the cluster, meanwhile
 	LeftKeys int64    `json:"left_behind"`
 	Left     []string `json:"left_reasons"` // cut to the first few keys
 	// SourceWritten is true if clients may have written to a source while it was copied.
@@ -77,6 +78,7 @@ func (j *Job) runPasses(ctx context.Context, events event.Observer) (total Resul
 // after adds the passes before r. A copy finds the keys that those wrote present, and a move no longer finds them.
 func (r Result) after(earlier Result, isMove bool) Result {
 	r.Changed = r.Changed || earlier.Changed
+	r.Evicted += earlier.Evicted
 	if isMove {
 		r.Imported, r.Present = r.Imported+earlier.Imported, r.Present+earlier.Present
 		return r

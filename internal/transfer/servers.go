@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -45,9 +46,9 @@ func (s *Servers) examine(ctx context.Context, j *Job) (contents, error) {
 		return held, err
 	}
 	for _, n := range s.nodes {
-		if n.Memory.Evicts() && n.Memory.Max-n.Memory.Used < roomToRead {
+		if n.Memory.Evicts() && !n.Memory.IsCache && n.Memory.Max-n.Memory.Used < roomToRead {
 			return held, failure.Refused.Errorf("the source %s is at its maxmemory, so reading from it would make it evict keys", n).
-				Next("raise its maxmemory by %s for the import", text.Bytes(ampleRoom))
+				Advise(guard.OrCache(n.Memory, "raise its maxmemory by "+text.Bytes(ampleRoom)+" for the import"))
 		}
 		if !n.Replication.IsPrimary && !n.Replication.LinkUp {
 			j.Risks = append(j.Risks, "the source is a replica that has lost the link to its primary, so its keys may be out of date")
@@ -111,7 +112,7 @@ func requireWholeScan(n *topology.Node, now topology.Vitals) error {
 	if now.RunID != n.RunID || (n.Clustered && !continues(n, now)) {
 		return fmt.Errorf("the source %s has restarted or been replaced, so some of its keys may have been skipped", n)
 	}
-	if evicted := now.Memory.Evicted - n.Memory.Evicted; evicted > 0 {
+	if evicted := now.Memory.Evicted - n.Memory.Evicted; evicted > 0 && !now.Memory.IsCache {
 		return failure.Incomplete.Errorf("the source %s has evicted %s, which may not have been copied", n, text.Count(evicted, "key")).
 			Next("raise its maxmemory, and run the import again for the rest")
 	}

@@ -43,6 +43,7 @@ func (s *sink) verify(ctx context.Context) error {
 			return c.err
 		}
 		missing -= c.primary.Keys.Total()
+		s.result.Evicted += c.facts.Memory.Evicted - ledger.Baseline(s.start, c.primary.ID, c.facts.Vitals).Memory.Evicted
 		activity.Add(s.start, c.primary.ID, c.facts, true)
 	}
 	if activity.Explains(max(missing, 0)) {

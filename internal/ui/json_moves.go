@@ -30,11 +30,13 @@ type planJSON struct {
 	Metric   plan.Metric `json:"metric,omitempty"`
 	Notes    []string    `json:"notes,omitempty"`
 	Expected int64       `json:"expected_seconds,omitempty"`
+	Eviction int64       `json:"expected_evictions,omitempty"`
 }
 
 // planJSONOf describes a plan. load is nil unless the plan balances one.
 func planJSONOf(p *migrate.Prepared, load *plan.Load) planJSON {
 	doc := planJSON{Saved: p.Saved(), Nodes: []savedNode{}, Moves: []savedMove{}, Notes: p.Notes, Expected: int64(p.Expected.Round(time.Second).Seconds())}
+	doc.Eviction = p.Eviction.Keys
 	for i, n := range doc.Saved.Nodes {
 		doc.Nodes = append(doc.Nodes, savedNode{SavedNode: n})
 		if load != nil {
@@ -58,9 +60,10 @@ type resultJSON struct {
 	Unaccounted slot.Set `json:"unaccounted"`
 	KeysBefore  int64    `json:"keys_before"`
 	Keys        int64    `json:"keys_moved"`
+	Evicted     int64    `json:"evicted"`
 	Seconds     float64  `json:"seconds"`
 }
 
 func resultJSONOf(r *migrate.Result) *resultJSON {
-	return &resultJSON{r.Done, r.Open, r.Left, r.Unaccounted, r.KeysBefore, r.Keys, r.Took.Seconds()}
+	return &resultJSON{r.Done, r.Open, r.Left, r.Unaccounted, r.KeysBefore, r.Keys, r.Evicted, r.Took.Seconds()}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
@@ -30,7 +31,21 @@ func (u *UI) movePlan(p *migrate.Prepared, load *plan.Load) {
 		u.Say("Slot %d stays, because %s.", o.Slot, o)
 	}
 	for _, note := range p.Notes {
+		u.planNote(note)
+	}
+	u.planNote(p.Eviction.Note())
+}
+
+func (u *UI) planNote(note string) {
+	if note != "" {
 		u.paragraph(&u.out, yellow, "Note: ", note+".")
+	}
+}
+
+// evicted counts what clients' own writes caused too, since a server does not tell the two apart.
+func (u *UI) evicted(keys int64, expected guard.Eviction) {
+	if keys > 0 || expected.Keys > 0 {
+		u.Say("The nodes that took keys evicted %s meanwhile.", text.Count(keys, "key"))
 	}
 }
 
@@ -117,6 +132,7 @@ func (u *UI) moveResult(r *migrate.Result, finished bool) {
 			}
 		}
 	}
+	u.evicted(r.Evicted, r.Eviction)
 	for _, file := range r.Rescued {
 		u.Say("Two nodes had a copy of %s. The copies that ctl deleted are in this file, which redis-cli --pipe can load into a spare server:", text.Count(file.Keys, "key"))
 		u.Line("  %s", file.Path)

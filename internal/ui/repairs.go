@@ -79,6 +79,7 @@ func (u *UI) repairs(r *fix.Repair) {
 			u.Line("  and %d more like these; --json lists them all", len(rest))
 		}
 	}
+	u.planNote(r.Plan.Eviction.Note())
 	for _, o := range r.Undone {
 		u.Say("The move of %s is undone, because %s.", o.Slots.Phrase(), o.Err)
 	}

@@ -38,6 +38,9 @@ func (c *copier) nextTrip(lists []keyList) (trip, []keyList) {
 	const shareOfASecond = 20
 	mostKeys, mostBytes := c.shared.Rates.Within(time.Second/shareOfASecond, c.trips.Size(), c.trips.Size())
 	mostBytes = min(mostBytes, c.pair.TargetStatus.Memory.RoomBelow(guard.FullWhenDraining)/(4*schedule.SourcesPerTarget))
+	if target := c.pair.TargetStatus.Memory; target.IsCache { // it evicts to buffer a request, too
+		mostBytes = min(mostBytes, target.Max/100)
+	}
 	t := trip{db: lists[0].db}
 	for len(lists) > 0 && lists[0].db == t.db && len(t.batches) < c.callsPerTrip() {
 		keys, n := lists[0].keys, 0

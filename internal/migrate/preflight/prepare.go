@@ -41,6 +41,7 @@ type Prepared struct {
 	Routes    []Route
 	Oversized []guard.Oversized // keys whose slots the plan has avoided
 	Notes     []string
+	Eviction  guard.Eviction
 	Expected  time.Duration // how long the moves may take; 0 if they were not measured
 
 	// What a run needs besides.
@@ -171,6 +172,7 @@ func (c Checker) checkAndReplan(ctx context.Context, p *Prepared, planner Planne
 			p.Notes = append(p.Notes, fmt.Sprintf("%s has min-replicas-to-write, and loses the keys of a job if a replica falls behind during it", to))
 		}
 	}
+	p.Eviction = expectedEviction(p.Snapshot, p.Routes)
 	p.Expected = c.Options.Duration(transfers)
 	if p.Survey = rp.survey; rp.averaged {
 		p.Notes = append(p.Notes, "MEMORY USAGE is not available, so each key is taken to have the average size of its node's")

@@ -12,6 +12,7 @@ import (
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/usage"
 )
 
 // Obstacle is why half-moved slots cannot go forwards.
@@ -80,8 +81,11 @@ func (c Checker) PrepareRepair(ctx context.Context, snap *topology.Snapshot, opt
 		moves = append(moves, g.Move)
 	}
 	for _, move := range moves {
-		r.Routes = append(r.Routes, Route{Move: move, Keys: snap.Node(move.From).KeysIn(move.Slots), Engine: engine.Classic})
+		from := snap.Node(move.From)
+		keys := from.KeysIn(move.Slots)
+		r.Routes = append(r.Routes, Route{Move: move, Keys: keys, Bytes: keys * usage.AverageKey(from.Vitals), Engine: engine.Classic})
 	}
+	r.Eviction = expectedEviction(snap, r.Routes)
 	r.Plan, err = plan.Towards(snap, r.Repairs.After(snap), r.Repairs.Slots())
 	return r, err
 }

@@ -49,7 +49,7 @@ func (rp *routePlanner) assess(ctx context.Context, moves []plan.Move) ([]Route,
 		sources.Go(func() error {
 			for _, r := range own {
 				tight := slices.ContainsFunc(guard.LimitedCopies(rp.snap, rp.snap.Node(r.To)), func(n *topology.Node) bool {
-					return mostIncoming[r.To] > n.Memory.RoomBelow(guard.FullWhenPlanning)
+					return mostIncoming[r.To] > n.Memory.RoomBelow(guard.FullWhenPlanning) || n.Memory.Overflow(mostIncoming[r.To]) > 0
 				})
 				if err := rp.assessRoute(ctx, r, tight); err != nil {
 					return err
@@ -78,6 +78,9 @@ func (rp *routePlanner) assessRoute(ctx context.Context, r *Route, memoryIsTight
 			return err
 		}
 		r.Why = rp.whyOverLimit(r.Slots)
+	}
+	if r.Why.IsNone() && memoryIsTight && to.Memory.IsCache && to.Dialect == topology.ValkeyAtomic {
+		r.Why = engine.Reason{Cause: engine.TargetMustEvict}
 	}
 	switch {
 	case r.Why.IsNone():
@@ -168,19 +171,4 @@ func bySource(routes []Route) [][]*Route {
 		groups[index[from]] = append(groups[index[from]], &routes[i])
 	}
 	return groups
-}
-
-func requireRoom(snap *topology.Snapshot, routes []Route, full topology.Percent) error {
-	needed := map[topology.NodeID]int64{}
-	for _, r := range routes {
-		needed[r.To] += guard.WithOverhead(r.Keys, r.Bytes)
-	}
-	for _, r := range routes {
-		for _, n := range guard.LimitedCopies(snap, snap.Node(r.To)) {
-			if needed[r.To] > 0 && needed[r.To] > n.Memory.RoomBelow(full) {
-				return guard.NoRoom(failure.Refused, n, n.Memory, needed[r.To], full)
-			}
-		}
-	}
-	return nil
 }

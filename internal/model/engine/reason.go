@@ -22,6 +22,7 @@ const (
 	NoPrimaryAuth
 	PrimaryUserDenied
 	TargetNeedsReplicas
+	TargetMustEvict
 	CommandsRefused
 	SlotOverRateLimit
 )
@@ -39,6 +40,7 @@ var fixedTexts = map[Cause]string{
 	ClassicAsked:        "--engine classic",
 	JobsDenied:          "this user may not run atomic migrations",
 	NoRoomToFork:        "the source has too little memory left to fork",
+	TargetMustEvict:     "the target may have to evict, which Valkey cannot do during an atomic migration",
 	NoPrimaryAuth:       "the source has no primaryauth to log in to the target with",
 	PrimaryUserDenied:   "the source's primaryuser lacks +cluster|syncslots +@write +select ~* on the target",
 	TargetNeedsReplicas: "the target has min-replicas-to-write, and would drop keys during an atomic migration if a replica fell behind",

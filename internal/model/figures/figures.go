@@ -61,6 +61,8 @@ type Node struct {
 	Evicting  *int64          `json:"evictions_per_second"`
 	Lag       *int64          `json:"lag_bytes"`
 	StandsOut []Reason        `json:"stands_out"`
+
+	memory topology.Memory
 }
 
 // HasVitals reports whether ctl has read the INFO of n, which may be nil.
@@ -95,6 +97,7 @@ func of(snap *topology.Snapshot, n *topology.Node) Node {
 	if !HasVitals(snap, n) {
 		return f
 	}
+	f.memory = n.Memory
 	f.Server, f.Version = n.Server.Flavor, n.Server.Version
 	f.Keys, f.Memory, f.Maxmemory, f.Evicted = new(n.Keys.Total()), new(n.Memory.Used), new(n.Memory.Max), new(n.Memory.Evicted)
 	f.Requests, f.Clients = known(n.Traffic.Requests), known(n.Traffic.Clients)

@@ -19,13 +19,13 @@ var Reasons = []Reason{ManyRequests, Evictions, NearlyFull, FarBehind, ManyClien
 
 func markThoseThatStandOut(nodes []Node) {
 	// The margins keep a quiet cluster, where 20 is twice 10, unmarked.
-	const requestMargin, clientMargin, fullPercent, farBytes = 500, 100, 90, 16 << 20
+	const requestMargin, clientMargin, farBytes = 500, 100, 16 << 20
 	for i := range nodes {
 		n := &nodes[i]
 		holds := map[Reason]bool{
 			ManyRequests: isFarAbovePeers(nodes, *n, requestMargin, func(n Node) *int64 { return n.Requests }),
-			Evictions:    n.Evicting != nil && *n.Evicting > 0,
-			NearlyFull:   n.Memory != nil && *n.Maxmemory > 0 && *n.Memory*100 >= *n.Maxmemory*fullPercent,
+			Evictions:    n.Evicting != nil && *n.Evicting > 0 && !n.memory.IsCache,
+			NearlyFull:   n.memory.NearlyFull() && !n.memory.IsCache,
 			FarBehind:    n.Lag != nil && *n.Lag >= farBytes,
 			ManyClients:  isFarAbovePeers(nodes, *n, clientMargin, func(n Node) *int64 { return n.Clients }),
 		}

@@ -20,7 +20,7 @@ func CanFollow(primary, replica *topology.Node) bool { return RequireFollower(pr
 // RequireWholeCopy refuses a replica whose promotion would lose some of its primary's keys.
 func RequireWholeCopy(primary, replica *topology.Node) error {
 	switch {
-	case replica.IsOverMaxmemory():
+	case replica.IsTooSmallFor(primary):
 		return failure.Refused.Errorf("%s uses more than its maxmemory, so as a primary it would evict keys or refuse writes", replica).Next("raise its maxmemory")
 	case replica.HasEvictedKeysOf(primary):
 		return failure.Refused.Errorf("%s has evicted keys that its primary %s still has", replica, primary).

@@ -148,12 +148,17 @@ func (e *examiner) epochs() {
 }
 
 func (e *examiner) memory() {
-	const highPercent = 90
 	for _, n := range e.Live() {
-		if m := n.Memory; m.Max > 0 && m.Used*100 >= m.Max*highPercent {
-			e.report(MemoryHigh, one(n), slot.Set{},
-				fmt.Sprintf("%s uses %s of its maxmemory of %s (%s)", n, text.Bytes(m.Used), text.Bytes(m.Max), m.Policy),
-				advice.Say("raise maxmemory, or spread the data").Run("rebalance", "--by", "memory"))
+		m := n.Memory
+		if !m.NearlyFull() || m.IsCache {
+			continue
 		}
+		remedy := "raise maxmemory, or spread the data"
+		if m.Evicts() {
+			remedy = "if the cluster is a cache, add --cache; otherwise " + remedy
+		}
+		e.report(MemoryHigh, one(n), slot.Set{},
+			fmt.Sprintf("%s uses %s of its maxmemory of %s (%s)", n, text.Bytes(m.Used), text.Bytes(m.Max), m.Policy),
+			advice.Say("%s", remedy).Run("rebalance", "--by", "memory"))
 	}
 }

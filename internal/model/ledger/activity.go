@@ -67,7 +67,7 @@ func Baseline(start *topology.Snapshot, id topology.NodeID, now topology.Vitals)
 func (a *Activity) Add(start *topology.Snapshot, id topology.NodeID, now topology.Facts, isDestination bool) {
 	before := Baseline(start, id, now.Vitals)
 	a.Lapsed += max(now.Expired-before.Expired, 0)
-	if !isDestination {
+	if !isDestination || now.Memory.IsCache {
 		a.Lapsed += max(now.Memory.Evicted-before.Memory.Evicted, 0)
 	}
 	// Counters that went down were reset, and hide whatever ran before that.

@@ -119,7 +119,7 @@ func (s *state) successors(yield func(*state) bool) {
 		for _, replica := range shard.Replicas {
 			next := slices.Clone(s.shards)
 			next[i] = Shard{replica, append(without(shard, replica), shard.Primary)}
-			if !replica.IsOverMaxmemory() && canFeed(replica, next[i].Replicas...) && !yield(&state{shards: next, previous: s, change: Change{replica, shard.Primary, true}}) {
+			if !replica.IsTooSmallFor(shard.Primary) && canFeed(replica, next[i].Replicas...) && !yield(&state{shards: next, previous: s, change: Change{replica, shard.Primary, true}}) {
 				return
 			}
 		}

@@ -3,7 +3,6 @@ package topology
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 )
@@ -104,54 +103,6 @@ func (k Keyspace) Total() (n int64) {
 // DBs lists database 0 and every other one that holds keys.
 func (k Keyspace) DBs() []DB {
 	return slices.Compact(append([]DB{0}, slices.Sorted(maps.Keys(k))...))
-}
-
-// Memory is a node's use of memory, in bytes.
-type Memory struct {
-	Used    int64 // what counts against Max
-	Data    int64 // the part of Used that an empty server would not use
-	RSS     int64
-	Max     int64 // 0 for no limit
-	System  int64
-	Policy  string
-	Evicted int64 // keys, since the server started
-}
-
-// Limit is maxmemory, or the machine's memory where that is not set.
-func (m Memory) Limit() int64 {
-	if m.Max > 0 {
-		return m.Max
-	}
-	return m.System
-}
-
-// Evicts reports whether the node drops keys at its maxmemory.
-func (m Memory) Evicts() bool { return m.Max > 0 && m.Policy != "noeviction" }
-
-// LimitName says what Limit is.
-func (m Memory) LimitName() string {
-	if m.Max > 0 {
-		return "maxmemory"
-	}
-	return "machine's memory"
-}
-
-// Percent is how full a node may get.
-type Percent int64
-
-// RoomBelow is the bytes that fit before the node is that full. It is negative past that.
-func (m Memory) RoomBelow(full Percent) int64 {
-	if m.Limit() == 0 {
-		return math.MaxInt64
-	}
-	return m.Limit()/100*int64(full) - m.Used
-}
-
-// Tight reports whether a large request or reply, whose buffers count against maxmemory, could
-// make the node evict.
-func (m Memory) Tight() bool {
-	const ample = 16 << 20
-	return m.Max > 0 && m.Max-m.Used < ample
 }
 
 // Replication is a node's position in its shard's stream of writes.

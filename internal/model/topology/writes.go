@@ -57,13 +57,25 @@ func (n *Node) MayHoldKeysLostBy(primary *Node) bool {
 	return n.Keys.Total() > primary.Keys.Total() && !related && (!own.LinkUp || n.Primary != primary.ID)
 }
 
-// IsOverMaxmemory matters for a replica, which by default ignores the limit until it is promoted, and
-// then evicts keys or refuses writes.
-func (n *Node) IsOverMaxmemory() bool { return n.Memory.Max > 0 && n.Memory.Used > n.Memory.Max }
+// IsTooSmallFor reports whether a replica, which by default ignores its maxmemory, would once promoted
+// evict keys that its primary keeps, or refuse writes. The replica of a full cache is a little over
+// its limit as a matter of course.
+func (n *Node) IsTooSmallFor(primary *Node) bool {
+	return n.Memory.Max > 0 && n.Memory.Used > n.Memory.Max && !n.isCacheLike(primary)
+}
+
+// isCacheLike reports whether what a replica evicts is no more than is expected of its shard.
+func (n *Node) isCacheLike(primary *Node) bool {
+	own, theirs := n.Memory, primary.Memory
+	return own.IsCache || (primary != n && theirs.LivesAtLimit() && own.Evicts() && own.Max >= theirs.Max)
+}
 
 // HasEvictedKeysOf reports whether a replica has dropped keys that its primary still has. Its
 // offset does not show that. Under writes the counts differ a little anyway.
 func (n *Node) HasEvictedKeysOf(primary *Node) bool {
+	if n.isCacheLike(primary) {
+		return false
+	}
 	const slack = 100
 	lacking := primary.Keys.Total() - n.Keys.Total()
 	return n.Memory.Evicted > 0 && lacking > 0 && (n.Settings[IgnoreMaxmemory] == "no" || lacking > primary.Keys.Total()/slack)

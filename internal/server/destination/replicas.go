@@ -92,7 +92,7 @@ func (w Watcher) requireSameShard(ctx context.Context, primary, replica *topolog
 // requireNoneDropped catches a replica that drops what it is sent, while its offset advances.
 func (w Watcher) requireNoneDropped(ctx context.Context, replica *topology.Node, now topology.Vitals) error {
 	before := ledger.Baseline(w.Start, replica.ID, now)
-	if evicted := now.Memory.Evicted - before.Memory.Evicted; evicted > 0 {
+	if evicted := now.Memory.Evicted - before.Memory.Evicted; evicted > 0 && !now.Memory.IsCache {
 		return &ReplicaError{replica, "has evicted " + text.Count(evicted, "key")}
 	}
 	if now.Rejected <= before.Rejected {

@@ -58,7 +58,7 @@ func (in info) part(name, part string) int64 {
 	return 0
 }
 
-func (in info) vitals() topology.Vitals {
+func (in info) vitals(caches topology.Caches) topology.Vitals {
 	v := topology.Vitals{
 		Server:    topology.Server{Flavor: topology.Redis, Version: in["redis_version"]},
 		RunID:     in["run_id"],
@@ -102,6 +102,8 @@ func (in info) vitals() topology.Vitals {
 			v.Modules[module] = in.part(name, "ver")
 		}
 	}
+	v.Memory.IsCache = caches.Includes(v.Memory)
+	v.Memory.Volatile = v.Memory.Data / max(v.Keys.Total(), 1) * v.Expiring
 	return v
 }
 
@@ -156,13 +158,13 @@ func (c *Conn) Activity(ctx context.Context) (topology.Facts, error) {
 		return topology.Facts{}, err
 	}
 	in := parseInfo(replies...)
-	return topology.Facts{Vitals: in.vitals(), Calls: in.calls()}, nil
+	return topology.Facts{Vitals: in.vitals(c.pool.Caches), Calls: in.calls()}, nil
 }
 
 // Vitals reads the node's memory, keyspace and replication state.
 func (c *Conn) Vitals(ctx context.Context) (topology.Vitals, error) {
 	reply := c.do(ctx, "INFO")
-	return parseInfo(reply).vitals(), reply.Err()
+	return parseInfo(reply).vitals(c.pool.Caches), reply.Err()
 }
 
 // MigrateCalls counts the MIGRATE commands that the node has run, for any client.

@@ -36,7 +36,7 @@ func (c *Conn) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	view, err := c.parseView(replies[0])
-	return Status{view, parseInfo(replies[1]).vitals()}, err
+	return Status{view, parseInfo(replies[1]).vitals(c.pool.Caches)}, err
 }
 
 func (c *Conn) parseView(reply *redis.Cmd) (*topology.View, error) {
@@ -89,7 +89,7 @@ func (c *Conn) observe(ctx context.Context, earlier *topology.Node) (*topology.N
 	if in["loading"] == "1" {
 		return nil, c.withAddr(errLoading)
 	}
-	n.Vitals, n.Zone = in.vitals(), in["availability_zone"]
+	n.Vitals, n.Zone = in.vitals(c.pool.Caches), in["availability_zone"]
 	n.StateOK = in["cluster_state"] == "ok"
 	noteDenied(n, topology.CheckState, replies[1].Err())
 	noteDenied(n, topology.CheckVitals, replies[2].Err())

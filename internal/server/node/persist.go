@@ -37,7 +37,7 @@ func (c *Conn) Save(ctx context.Context, limit time.Duration) (err error) {
 		}
 		return nil
 	})
-	if disk := in.vitals().Disk; err == nil && (disk.SaveFailed || disk.AppendFailed) {
+	if disk := in.vitals(c.pool.Caches).Disk; err == nil && (disk.SaveFailed || disk.AppendFailed) {
 		return c.withAddr(errors.New("the save failed, and its log says why"))
 	}
 	return err

@@ -32,6 +32,7 @@ type Options struct {
 	Dial           DialFunc
 	Proxy          *Proxy // nil to connect directly
 	Map            topology.AddrMap
+	Caches         topology.Caches // the nodes whose vitals say that eviction is expected
 
 	learned *learned
 }

@@ -55,7 +55,7 @@ func (s *server) requireUnchanged(ctx context.Context) error {
 		return err
 	case now.RunID != s.vitals.RunID:
 		return fmt.Errorf("%s restarted", s.conn.Addr())
-	case now.Memory.Evicted > s.vitals.Memory.Evicted:
+	case now.Memory.Evicted > s.vitals.Memory.Evicted && !now.Memory.IsCache:
 		return fmt.Errorf("%s evicted keys, as it is at its maxmemory", s.conn.Addr())
 	case now.Replication.IsPrimary != before.IsPrimary, before.Backlog && now.Replication.History != before.History:
 		return fmt.Errorf("%s failed over", s.conn.Addr())

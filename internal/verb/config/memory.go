@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -54,6 +55,12 @@ func limitOf(settings topology.Settings, isPrimary bool) (l limit) {
 	return l
 }
 
+func limitWith(settings topology.Settings, name topology.Setting, value string, isPrimary bool) limit {
+	changed := maps.Clone(settings)
+	changed[canonical(name)] = value
+	return limitOf(changed, isPrimary)
+}
+
 // judgeMemory refuses a value under which a node would evict keys that it keeps now. full is true
 // if the node would turn writes away instead.
 func judgeMemory(r Reading, vitals topology.Vitals, name topology.Setting, value string) (full bool, err error) {
@@ -61,18 +68,28 @@ func judgeMemory(r Reading, vitals topology.Vitals, name topology.Setting, value
 	if _, ok := parseBytes(value); name == maxmemory && !ok {
 		return false, failure.Refused.Errorf("%.40q is not a size", value).Next("give bytes, or a size such as 8gb")
 	}
-	changed := maps.Clone(r.Settings)
-	changed[name] = value
-	before, after := limitOf(r.Settings, vitals.Replication.IsPrimary), limitOf(changed, vitals.Replication.IsPrimary)
+	before := limitOf(r.Settings, vitals.Replication.IsPrimary)
+	after := limitWith(r.Settings, name, value, vitals.Replication.IsPrimary)
 	switch {
 	case after.max == 0 || vitals.Memory.Used+headroom <= after.max:
 		return false, nil
 	case !after.evicts:
 		return true, nil
+	case vitals.Memory.IsCache:
+		return false, nil
 	case before.evicts && after.max >= before.max && (before.anyKey || !after.anyKey): // a full cache, made no tighter
 		return false, nil
 	}
 	return false, failure.Refused.Errorf("%s would evict keys at once: it uses %s, and its maxmemory would be %s",
 		r.Node, text.Bytes(vitals.Memory.Used), text.Bytes(after.max)).
-		Next("give it a maxmemory above %s, or first delete keys or move slots away", text.Bytes(vitals.Memory.Used+headroom))
+		Next("give it a maxmemory above %s, or first delete keys or move slots away; "+
+			"if the cluster is a cache and may evict keys, add --cache", text.Bytes(vitals.Memory.Used+headroom))
+}
+
+// addEviction counts what a primary will drop once it has the value.
+func addEviction(total *guard.Eviction, r Reading, vitals topology.Vitals, name topology.Setting, value string) {
+	after := limitWith(r.Settings, name, value, vitals.Replication.IsPrimary)
+	if after.evicts && vitals.Replication.IsPrimary {
+		total.Drop(vitals, vitals.Memory.Used-after.max)
+	}
 }

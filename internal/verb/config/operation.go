@@ -6,6 +6,7 @@ import (
 
 	"github.com/ctl/ctl/internal/model/advice"
 	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
@@ -34,33 +35,40 @@ func Set(name topology.Setting, value string) operation.Once {
 	}
 }
 
-// memoryRisks is an error if any of the nodes would evict keys, or if that cannot be told.
-func memoryRisks(ctx context.Context, s *operation.Session, readings []Reading, name topology.Setting, value string) ([]advice.Risk, error) {
+// memoryRisks is an error if a node that is no cache would evict keys, or if that cannot be told.
+func memoryRisks(ctx context.Context, s *operation.Session, readings []Reading, name topology.Setting, value string) (risks []advice.Risk, err error) {
 	if !governsEviction(name) {
 		return nil, nil
 	}
-	type verdict struct {
-		full bool
-		err  error
+	type answer struct {
+		vitals topology.Vitals
+		err    error
 	}
+	answers := wait.All(readings, func(r Reading) (a answer) {
+		a.vitals, a.err = s.Cluster.At(r.Node.Dial, r.Node.Hostname).Vitals(ctx)
+		return a
+	})
 	var full []*topology.Node
-	for i, v := range wait.All(readings, func(r Reading) (v verdict) {
-		vitals, err := s.Cluster.At(r.Node.Dial, r.Node.Hostname).Vitals(ctx)
+	var eviction guard.Eviction
+	for i, a := range answers {
+		if a.err != nil {
+			return nil, failure.Refused.Errorf("cannot tell whether keys would be evicted: %w", a.err).Next("allow this user INFO")
+		}
+		a.vitals.Memory.IsCache = s.Cluster.Caches == topology.AllCaches // the value may be what makes it one
+		isFull, err := judgeMemory(readings[i], a.vitals, name, value)
 		if err != nil {
-			return verdict{err: failure.Refused.Errorf("cannot tell whether keys would be evicted: %w", err).Next("allow this user INFO")}
+			return nil, err
 		}
-		v.full, v.err = judgeMemory(r, vitals, name, value)
-		return v
-	}) {
-		if v.err != nil {
-			return nil, v.err
-		}
-		if v.full {
+		if isFull {
 			full = append(full, readings[i].Node)
 		}
+		addEviction(&eviction, readings[i], a.vitals, name, value)
 	}
-	if len(full) == 0 {
-		return nil, nil
+	if len(full) > 0 {
+		risks = append(risks, advice.Risk(fmt.Sprintf("%s would be at maxmemory, and refuse writes", text.List(full))))
 	}
-	return []advice.Risk{advice.Risk(fmt.Sprintf("%s would be at maxmemory, and refuse writes", text.List(full)))}, nil
+	if note := eviction.Note(); note != "" && s.Cluster.Caches == topology.AllCaches {
+		risks = append(risks, advice.Risk(note))
+	}
+	return risks, nil
 }
