@@ -2,10 +2,8 @@ package migrate
 
 import (
 	"context"
-	"slices"
 
 	"github.com/ctl/ctl/internal/migrate/classic"
-	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -102,20 +100,6 @@ func (r *run) unmark(ctx context.Context, snap *topology.Snapshot, holdings []pl
 		}
 	}
 	return nil
-}
-
-// warnOfDeadImporters is all that ctl can do about a Valkey target that died with slots open. If it
-// restarts with those marks, and hears first from a source that has let the slots go, it claims
-// them with the highest epoch. That also wins back its old slots, whose keys its successor deletes.
-func (r *run) warnOfDeadImporters(snap *topology.Snapshot, finish []plan.Move) {
-	for _, move := range finish {
-		old := r.goal.PrimaryAtStart(snap.Node(move.To))
-		if now := snap.Node(old.ID); old.Server.Flavor == topology.Valkey && now != nil && !now.Live() && !slices.Contains(r.warned, old.ID) {
-			r.warned = append(r.warned, old.ID)
-			r.shared.Events.Notice(event.ImporterDied.Noticef("%s died while importing slots. Before you start it again, delete the [SLOT-<-ID] entries from its nodes.conf, "+
-				"or it may become the primary of its shard again, with old data", old))
-		}
-	}
 }
 
 // gather takes one gathering at a time, since two nodes that send each other keys block each other.

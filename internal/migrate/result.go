@@ -16,6 +16,8 @@ type Result struct {
 	Unaccounted slot.Set
 	// KeysBefore is what the slots held before they moved, and Keys what their targets then had.
 	KeysBefore, Keys int64
+	// Unverified is how many keys the slots lack that clients, expiry or eviction can have removed.
+	Unverified int64
 	// Evicted is the keys that the targets evicted during the run, and Eviction what the plan expected.
 	Evicted  int64
 	Eviction guard.Eviction

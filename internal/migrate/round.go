@@ -8,6 +8,7 @@ import (
 
 	"github.com/ctl/ctl/internal/migrate/atomic"
 	"github.com/ctl/ctl/internal/migrate/classic"
+	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/schedule"
@@ -21,6 +22,9 @@ func (r *run) round(ctx context.Context, snap *topology.Snapshot) (done bool, er
 	if err := r.shared.Lost.First(); err != nil {
 		return false, err
 	}
+	if r.shared.Ledger.HasReverted(snap) {
+		return false, pair.ErrKeysMissing
+	}
 	if whole, err := r.repairSlots(ctx, snap, r.goal.Scope); !whole {
 		return false, err
 	}
@@ -32,10 +36,11 @@ func (r *run) round(ctx context.Context, snap *topology.Snapshot) (done bool, er
 	if moves = r.shared.Staying.Without(moves); len(moves) > 0 {
 		return false, r.advance(ctx, snap, moves)
 	}
-	if done, err = r.verify(ctx, snap); done && r.shared.Staying.Err() != nil {
-		return false, r.shared.Staying.Err()
+	if done, err = r.verify(ctx, snap); !done {
+		return false, err
 	}
-	return done, err
+	err = cmp.Or(r.shared.Staying.Err(), r.requireNoDeadImporter(snap))
+	return err == nil, err
 }
 
 // repairSlots works towards each of the slots having one owner, with all its keys and no move under way.
@@ -44,7 +49,9 @@ func (r *run) repairSlots(ctx context.Context, snap *topology.Snapshot, slots sl
 		return false, err
 	}
 	repairs := plan.Repair(snap, slots, r.repairOptions(snap))
-	if len(repairs.Blocked) > 0 {
+	if len(repairs.Blocked) == 0 {
+		r.shared.Lookout.KeepOnly(plan.SlotsOf(repairs.Finish))
+	} else {
 		b := repairs.Blocked[0]
 		return false, schedule.Passingf("%s cannot be repaired until %s answers or a replica replaces it", b.Slots.Phrase(), snap.Name(b.Node))
 	}
@@ -65,7 +72,7 @@ func (r *run) repairNext(ctx context.Context, snap *topology.Snapshot, repairs p
 	if err := r.goal.RequireAsPlanned(snap, r.repairOptions(snap), repairs.Finish); err != nil {
 		return err
 	}
-	r.warnOfDeadImporters(snap, repairs.Finish)
+	r.noteDeadImporters(snap, repairs.Finish)
 	if err := r.informImporters(ctx, snap, repairs.Slots()); err != nil {
 		return err
 	}

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
@@ -28,6 +30,8 @@ type run struct {
 	// stale is the leftovers found at the start. Once they are gone, live keys may move in.
 	stale         plan.Layout
 	warned        []topology.NodeID
+	deadImporters []topology.NodeID
+	restarted     []string // the run ids that have been announced
 	sawLoss       bool
 	returning     bool     // it takes slots back after another run, so they go no further
 	disputed      slot.Set // slots in a state that gossip may yet explain, and since when
@@ -70,6 +74,7 @@ func (r *run) execute(ctx context.Context, taken time.Time) (Result, error) {
 	if time.Since(taken) > freshFor {
 		first = nil
 	}
+	defer r.shared.Lookout.KeepOnly(slot.Set{})
 	start := time.Now()
 	err := r.repeatRounds(ctx, first, r.round)
 	result := r.result()
@@ -87,9 +92,10 @@ func (r *run) execute(ctx context.Context, taken time.Time) (Result, error) {
 // result counts keys on the targets. For slots that have not changed owner, it has what was sent.
 func (r *run) result() Result {
 	result := Result{Done: r.shared.Tracker.DoneSlots(), Open: r.shared.Tracker.OpenSlots()}
-	counted, before, after := r.shared.Ledger.Totals()
-	others := r.shared.Tracker.SentOf(slot.All().Minus(counted))
-	result.KeysBefore, result.Keys = before+others, after+others
+	counted := r.shared.Ledger.Totals()
+	others := r.shared.Tracker.SentOf(slot.All().Minus(counted.Slots))
+	result.KeysBefore, result.Keys = counted.Before+others, counted.After+others
+	result.Unverified, result.Evicted = counted.Fewer, r.shared.Ledger.EvictedByTargets()
 	return result
 }
 
@@ -105,7 +111,7 @@ func (r *run) repeatRounds(ctx context.Context, snap *topology.Snapshot, round f
 			snap, err = r.observe(ctx)
 		}
 		if err == nil {
-			r.shared.Ledger.Follow(snap, r.primaryIn(snap))
+			r.follow(snap)
 			done, err = round(ctx, snap)
 		}
 		if now := r.progress(); now != progress {
@@ -134,6 +140,21 @@ func (r *run) repeatRounds(ctx context.Context, snap *topology.Snapshot, round f
 	}
 }
 
+// follow shows the ledger a snapshot, and tells the operator of any primary that has restarted.
+func (r *run) follow(snap *topology.Snapshot) {
+	r.shared.Ledger.Follow(snap, r.primaryIn(snap))
+	for _, first := range r.goal.Involved() {
+		n := snap.Node(first.ID)
+		if n == nil || !n.Live() || slices.Contains(r.restarted, n.RunID) {
+			continue
+		}
+		if continuity.Of(n).Lineage(continuity.Of(first)).Restarted {
+			r.restarted = append(r.restarted, n.RunID)
+			r.shared.Events.Notice(event.NodeRestarted.Noticef("%s has restarted, and has lost any writes that it had not saved", n))
+		}
+	}
+}
+
 func (r *run) observe(ctx context.Context) (snap *topology.Snapshot, err error) {
 	if err = r.shared.Cluster.RenewLease(ctx); err == nil {
 		snap, err = r.shared.Cluster.Snapshot(ctx, discover.Revealed)
@@ -147,5 +168,5 @@ func (r *run) observe(ctx context.Context) (snap *topology.Snapshot, err error) 
 // progress changes whenever the run gets somewhere. A failed job counts, as it brings the last attempt,
 // and with it the classic engine, nearer.
 func (r *run) progress() int64 {
-	return r.shared.Tracker.KeysSent() + int64(r.shared.Tracker.DoneSlots().Len()+r.shared.Engines.FailureCount())
+	return r.shared.Tracker.Work() + int64(r.shared.Tracker.DoneSlots().Len()+r.shared.Engines.FailureCount())
 }

@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/destination"
 	"github.com/ctl/ctl/internal/server/discover"
@@ -31,11 +33,22 @@ func (r *run) stop(ctx context.Context, err error) (Result, error) {
 		depth = discover.Full // revealing takes writes, and another run may hold the cluster
 	}
 	snap, readErr := r.shared.Cluster.Snapshot(uncancelled, depth)
-	if readErr != nil { // with no node to vouch for them, the ledger names every slot that has keys on their way
+	if readErr != nil {
 		snap = topology.NewSnapshot(nil)
 	}
-	r.shared.Ledger.Follow(snap, r.primaryIn(snap))
+	r.follow(snap)
+	if depth == discover.Revealed {
+		_ = r.vouch(uncancelled, snap) // without an answer, the slots stay in doubt
+	}
 	losses := r.losses(snap)
+	if readErr != nil { // when no node answers, that says more about ctl's connection than about any of them
+		losses = slices.DeleteFunc(losses, func(l ledger.Loss) bool { return l.Cause == ledger.Silent })
+	}
+	for _, cut := range r.shared.Cuts.Take(slot.All()) {
+		r.shared.Events.Notice(event.BatchInDoubt.Noticef(
+			"cannot tell whether the target stored %s of slot %d; if it did, any that clients delete before the slot is closed will come back",
+			text.Count(len(cut.Batch.Keys), "key"), cut.Batch.Slot()))
+	}
 	r.describe(snap, &result)
 	result.Unaccounted = ledger.SlotsOf(losses)
 	if _, replicaOut := errors.AsType[*destination.ReplicaError](err); replicaOut {
@@ -49,7 +62,8 @@ func (r *run) closeOpen(ctx context.Context, cause error) error {
 	interrupted := ctx.Err() != nil && errors.Is(cause, context.Cause(ctx))
 	_, replicaOut := errors.AsType[*destination.ReplicaError](cause)
 	open := r.shared.Tracker.OpenSlots()
-	if open.Empty() || (!interrupted && !replicaOut && !errors.Is(cause, pair.ErrKeysMissing) && !pair.RefusedWrites(cause)) {
+	keysMissing := errors.Is(cause, pair.ErrKeysMissing) && !errors.Is(cause, pair.ErrKeysDropped)
+	if open.Empty() || (!interrupted && !replicaOut && !keysMissing && !pair.RefusedWrites(cause)) {
 		return nil
 	}
 	return r.repeatRounds(context.WithoutCancel(ctx), nil, func(ctx context.Context, snap *topology.Snapshot) (bool, error) {
@@ -90,12 +104,15 @@ func withLosses(err error, losses []ledger.Loss) error {
 	if len(losses) == 0 {
 		return err
 	}
-	var causes []string
+	var causes, remedies []string
 	for _, loss := range losses {
 		causes = append(causes, loss.String())
+		if !slices.Contains(remedies, loss.Remedy()) {
+			remedies = append(remedies, loss.Remedy())
+		}
 	}
 	if !errors.Is(err, pair.ErrKeysMissing) {
 		causes = append(causes, reword.Error(err))
 	}
-	return failure.Incomplete.Errorf("%s", strings.Join(causes, "; ")).Next("compare those slots with a backup, and restore what is missing")
+	return failure.Incomplete.Errorf("%s", strings.Join(causes, "; ")).Next("%s", strings.Join(remedies, "; "))
 }

@@ -36,8 +36,11 @@ func (r *run) verify(ctx context.Context, snap *topology.Snapshot) (done bool, e
 	if err := r.shared.Lost.First(); err != nil {
 		return false, err
 	}
-	// A snapshot reads a node's counters before its keys, so a client's first deletion can fall
-	// between the two. A loss therefore counts only if the next snapshot shows it too.
+	if err := r.vouch(ctx, snap); err != nil {
+		return false, err
+	}
+	// A snapshot does not read all nodes at one moment, and a former primary takes a moment to follow
+	// its heir. A loss therefore counts only if the next snapshot shows it too.
 	confirmed := r.sawLoss
 	if r.sawLoss = len(r.losses(snap)) > 0; r.sawLoss && confirmed {
 		return false, pair.ErrKeysMissing
@@ -54,7 +57,6 @@ func (r *run) verifyTarget(ctx context.Context, snap *topology.Snapshot, n *topo
 	}
 	r.noteLostRedundancy(snap, []plan.Move{{To: n.ID}})
 	p := pair.New(ctx, r.shared, snap, plan.Move{From: n.ID, To: n.ID}, nil)
-	p.TargetStatus.Vitals = n.Vitals
 	return p.ConfirmArrival(uncounted)
 }
 

@@ -31,6 +31,9 @@ func (r *run) runWave(ctx context.Context, snap *topology.Snapshot, wave []plan.
 		return err
 	}
 
+	if err := r.vouch(ctx, snap); err != nil {
+		return err
+	}
 	waveCtx, halt := context.WithCancelCause(ctx)
 	defer halt(nil)
 	pairs, turns := semaphore.NewWeighted(schedule.MostPairs), map[topology.NodeID]*semaphore.Weighted{}

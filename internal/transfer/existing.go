@@ -67,7 +67,9 @@ func (s *sink) compareByTrial(ctx context.Context, conn *node.Conn, n *topology.
 	}
 	defer func() {
 		err = cmp.Or(err, conn.DropTrials(context.WithoutCancel(ctx), trials))
-		s.own.Ran(n, conn.TakeOwnCalls())
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.own[n.ID] = s.own[n.ID].Plus(conn.TakeOwnCalls())
 	}()
 	outcomes, err := conn.Restore(ctx, trials, values, false)
 	if err = cmp.Or(err, cmp.Or(outcomes...)); err == nil {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ctl/ctl/internal/model/ledger"
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/topology"
 )
 
@@ -14,22 +14,20 @@ import (
 // source. Those cannot be sent again, so the cluster must be shown to have kept them.
 type movedKeys struct {
 	mu   sync.Mutex
-	upTo map[topology.NodeID]ledger.Position
+	upTo map[topology.NodeID]continuity.Mark
 }
 
 func (m *movedKeys) record(n *topology.Node, now topology.Vitals) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.upTo == nil {
-		m.upTo = map[topology.NodeID]ledger.Position{}
+		m.upTo = map[topology.NodeID]continuity.Mark{}
 	}
-	if earlier, found := m.upTo[n.ID]; !found || (continuesPosition(n.ID, now, earlier) && now.Replication.Offset >= earlier.Offset) {
-		m.upTo[n.ID] = ledger.PositionOf(n.ID, now)
+	mark := markOf(n, now)
+	earlier, found := m.upTo[n.ID]
+	if !found || (mark.Continues(earlier) && now.Replication.Offset >= earlier.Replication.Offset) {
+		m.upTo[n.ID] = mark
 	}
-}
-
-func continuesPosition(id topology.NodeID, now topology.Vitals, earlier ledger.Position) bool {
-	return ledger.PositionOf(id, now).Continues(earlier)
 }
 
 // requireKept passes each position on to the primary that has taken it over.
@@ -38,13 +36,13 @@ func (m *movedKeys) requireKept(snap *topology.Snapshot) error {
 	defer m.mu.Unlock()
 	primaries := snap.LivePrimaries()
 	for id, position := range maps.Clone(m.upTo) {
-		i := slices.IndexFunc(primaries, func(n *topology.Node) bool { return ledger.PositionOf(n.ID, n.Vitals).Includes(position) })
+		i := slices.IndexFunc(primaries, func(n *topology.Node) bool { return continuity.Of(n).WritesOf(position) == continuity.Kept })
 		if i < 0 {
 			return fmt.Errorf("%w: %s has restarted or been replaced since keys were moved to it", errKeysLost, snap.Name(id))
 		}
-		if n := primaries[i]; !continuesPosition(n.ID, n.Vitals, position) {
+		if n := primaries[i]; !continuity.Of(n).Continues(position) {
 			delete(m.upTo, id)
-			m.upTo[n.ID] = ledger.PositionOf(n.ID, n.Vitals)
+			m.upTo[n.ID] = continuity.Of(n)
 		}
 	}
 	return nil

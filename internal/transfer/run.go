@@ -11,12 +11,14 @@ import (
 
 // Result is what a transfer did.
 type Result struct {
-	Imported int64    `json:"imported"`
-	Present  int64    `json:"already_present"` // with the same value
-	Expired  int64    `json:"expired"`         // in a file, before they were sent
-	Evicted  int64    `json:"evicted"`         // by the cluster, meanwhile
-	LeftKeys int64    `json:"left_behind"`
-	Left     []string `json:"left_reasons"` // cut to the first few keys
+	Imported int64 `json:"imported"`
+	Present  int64 `json:"already_present"` // with the same value
+	Expired  int64 `json:"expired"`         // in a file, before they were sent
+	Evicted  int64 `json:"evicted"`         // by the cluster, meanwhile
+	// Unverified is how many fewer keys the cluster has than were added, all of which clients, expiry or eviction can have removed.
+	Unverified int64    `json:"unverified"`
+	LeftKeys   int64    `json:"left_behind"`
+	Left       []string `json:"left_reasons"` // cut to the first few keys
 	// SourceWritten is true if clients may have written to a source while it was copied.
 	SourceWritten bool `json:"source_written"`
 	Changed       bool `json:"-"`

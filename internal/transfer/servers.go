@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
-	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/discover"
@@ -109,10 +109,12 @@ func requireWholeSource(v topology.Vitals) error {
 
 // requireWholeScan fails if a scan may have missed keys. A cursor means something else to another process.
 func requireWholeScan(n *topology.Node, now topology.Vitals) error {
-	if now.RunID != n.RunID || (n.Clustered && !continues(n, now)) {
+	change := markOf(n, now).Since(continuity.Of(n))
+	// A standalone server keeps its keys where they are through a change of role, unless it syncs afresh.
+	if change.Restarted || (change.Replaced && (n.Clustered || change.Writes != continuity.Kept)) {
 		return fmt.Errorf("the source %s has restarted or been replaced, so some of its keys may have been skipped", n)
 	}
-	if evicted := now.Memory.Evicted - n.Memory.Evicted; evicted > 0 && !now.Memory.IsCache {
+	if evicted := change.Evicted; evicted > 0 && !now.Memory.IsCache {
 		return failure.Incomplete.Errorf("the source %s has evicted %s, which may not have been copied", n, text.Count(evicted, "key")).
 			Next("raise its maxmemory, and run the import again for the rest")
 	}
@@ -128,17 +130,17 @@ func (s *Servers) finish(ctx context.Context, r *Result) error {
 	}
 	var remaining int64
 	for _, n := range s.nodes {
-		now, err := s.conn(n).Activity(ctx)
+		now, err := s.conn(n).Mark(ctx)
 		if err = cmp.Or(err, requireWholeScan(n, now.Vitals)); err != nil {
 			return err
 		}
-		if n.Clustered && now.Calls.Arrivals() != n.Calls.Arrivals() {
+		now.Node = n.ID
+		activity := now.Since(continuity.Of(n))
+		if n.Clustered && activity.Asked+activity.Arrived > 0 {
 			return errors.New("keys have moved between the source's nodes, so some may have been skipped")
 		}
 		if !s.job.Options.Move {
-			var activity ledger.Activity
-			activity.Add(s.start, n.ID, now, false)
-			r.SourceWritten = r.SourceWritten || activity.Wrote || now.Calls["restore"] != n.Calls["restore"]
+			r.SourceWritten = r.SourceWritten || activity.Wrote
 			continue
 		}
 		for _, db := range now.Keys.DBs() {
@@ -163,7 +165,7 @@ func (s *Servers) requireSameSlots(ctx context.Context) error {
 		return err
 	}
 	for _, n := range s.nodes {
-		if now := end.Node(n.ID); now == nil || !now.Slots.Equal(n.Slots) || !now.Marked().Empty() {
+		if now := end.Node(n.ID); now == nil || continuity.Of(now).Since(continuity.Of(n)).SlotsMoved {
 			return fmt.Errorf("the slots of the source %s have moved, so some of their keys may have been skipped", n)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 )
 
@@ -14,8 +13,7 @@ import (
 // server counts each of the others as an error.
 func (r *serverReader) copyShortStrings(ctx context.Context, keys []node.Key) (others []node.Key, err error) {
 	const sampled = 8
-	// From Redis 8.6, a module can attach data to a string, which only a dump carries.
-	if r.onlyDumps.Load() || (r.node.Server.Flavor == topology.Redis && r.node.Server.AtLeast(8, 6) && len(r.node.Modules) > 0) {
+	if r.onlyDumps.Load() || r.node.MayHaveKeyMetadata() {
 		return keys, nil
 	}
 	sample, err := r.conn().Types(ctx, keys[:min(len(keys), sampled)])

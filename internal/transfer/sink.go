@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/event"
-	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -34,8 +34,8 @@ type sink struct {
 	result Result
 	added  int64 // keys that the cluster did not have, and that had not expired on arrival
 	rooms  map[topology.NodeID]*room
-	used   map[*topology.Node]bool // the primaries that were sent keys, as each snapshot showed them
-	own    *ledger.Ledger          // of the commands that ctl sent
+	used   map[*topology.Node]bool            // the primaries that were sent keys, as each snapshot showed them
+	own    map[topology.NodeID]continuity.Own // the commands that ctl sent
 }
 
 func newSink(j *Job, r *router, events event.Observer) *sink {
@@ -44,7 +44,7 @@ func newSink(j *Job, r *router, events event.Observer) *sink {
 	s := &sink{
 		job: j, router: r, start: start, events: events, rates: pace.NewRates(limits.LimitKeys, limits.LimitBytes),
 		result: Result{Left: append([]string{}, j.Left...)},
-		rooms:  map[topology.NodeID]*room{}, used: map[*topology.Node]bool{}, own: ledger.New(start, nil),
+		rooms:  map[topology.NodeID]*room{}, used: map[*topology.Node]bool{}, own: map[topology.NodeID]continuity.Own{},
 	}
 	stall := min(limits.MaxStall, pace.DefaultStall) // larger batches only cost memory
 	keys, bytes := s.rates.Within(time.Second/shareOfASecond, int64(stall/perKey), int64(stall.Seconds()*bytesPerSecond))

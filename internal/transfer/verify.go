@@ -8,8 +8,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/guard"
-	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -32,7 +32,7 @@ func (s *sink) verify(ctx context.Context) error {
 		}
 	}
 	counts := wait.All(end.Owners(), func(n *topology.Node) shardCount { return s.countShard(ctx, end, n) })
-	missing, activity := s.added, s.own.NoActivity()
+	missing, excused := s.added, int64(0)
 	for _, n := range s.start.Owners() {
 		missing += n.Keys.Total()
 	}
@@ -43,48 +43,59 @@ func (s *sink) verify(ctx context.Context) error {
 			return c.err
 		}
 		missing -= c.primary.Keys.Total()
-		s.result.Evicted += c.facts.Memory.Evicted - ledger.Baseline(s.start, c.primary.ID, c.facts.Vitals).Memory.Evicted
-		activity.Add(s.start, c.primary.ID, c.facts, true)
+		excused += c.activity.MostRemoved()
+		s.result.Evicted += c.activity.Evicted
 	}
-	if activity.Explains(max(missing, 0)) {
+	if missing <= excused {
+		s.result.Unverified = max(missing, 0)
 		return s.job.requireLibraries(end)
 	}
 	for _, n := range end.Owners() { // keys on their way between two nodes are counted on neither
-		if before := s.start.Node(n.ID); before == nil || !before.Slots.Equal(n.Slots) || !n.Marked().Empty() {
+		if before := s.start.Node(n.ID); before == nil || continuity.Of(n).Since(continuity.Of(before)).SlotsMoved {
 			return fmt.Errorf("%s %w", n, errPrimaryChanged)
 		}
 	}
-	return fmt.Errorf("%w: the cluster has %s fewer than it should, and no deletion or expiry explains it", errKeysLost, text.Count(missing, "key"))
+	return fmt.Errorf("%w: the cluster has %s fewer than it should, and no deletion or expiry explains it",
+		errKeysLost, text.Count(missing-excused, "key"))
+}
+
+func markOf(n *topology.Node, now topology.Vitals) continuity.Mark {
+	return continuity.Mark{Node: n.ID, Vitals: now}
 }
 
 func continues(before *topology.Node, now topology.Vitals) bool {
-	return ledger.PositionOf(before.ID, now).Continues(ledger.PositionOf(before.ID, before.Vitals))
+	return markOf(before, now).Continues(continuity.Of(before))
 }
 
 type shardCount struct {
-	primary *topology.Node
-	facts   topology.Facts // read after the counts, so that they explain them
-	err     error
+	primary  *topology.Node
+	activity continuity.Activity // read after the counts, so that it explains them
+	err      error
 }
 
 // countShard compares each replica that was in sync at the start with its primary.
 func (s *sink) countShard(ctx context.Context, end *topology.Snapshot, n *topology.Node) shardCount {
-	c := shardCount{primary: n, err: guard.RequireNoEviction(s.start.Node(n.ID), n.Memory)}
+	if err := guard.RequireNoEviction(s.start.Node(n.ID), n.Memory); err != nil {
+		return shardCount{primary: n, err: err}
+	}
 	counts := map[*topology.Node]int64{}
 	for _, replica := range end.ReplicasOf(n.ID) {
-		if before := s.start.Node(replica.ID); c.err == nil && before != nil && before.InSync() {
-			var status node.Status
-			status, c.err = s.watcher().Await(ctx, n, replica, n.Vitals, slot.Set{})
-			counts[replica] = status.Keys.Total()
+		if before := s.start.Node(replica.ID); before == nil || !before.InSync() {
+			continue
 		}
+		status, err := s.watcher().Await(ctx, n, replica, n.Vitals, slot.Set{})
+		if err != nil {
+			return shardCount{primary: n, err: err}
+		}
+		counts[replica] = status.Keys.Total()
 	}
-	if c.err == nil {
-		c.facts, c.err = s.job.cluster.To(n).Activity(ctx)
+	now, err := s.job.cluster.To(n).Mark(ctx)
+	if err != nil {
+		return shardCount{primary: n, err: err}
 	}
-	activity := s.own.NoActivity()
-	activity.Add(s.start, n.ID, c.facts, true)
+	c := shardCount{primary: n, activity: now.Without(s.own[n.ID]).SinceSnapshot(s.start).AsDestination()}
 	for replica, keys := range counts {
-		if missing := min(n.Keys.Total(), c.facts.Keys.Total()) - keys; c.err == nil && !activity.Explains(max(missing, 0)) {
+		if missing := min(n.Keys.Total(), now.Keys.Total()) - keys; missing > c.activity.MostRemoved() {
 			c.err = fmt.Errorf("replica %s has %s fewer than its primary, and no deletion or expiry explains it", replica, text.Count(missing, "key"))
 		}
 	}

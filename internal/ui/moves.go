@@ -42,6 +42,14 @@ func (u *UI) planNote(note string) {
 	}
 }
 
+// unverified says what the counts leave open.
+func (u *UI) unverified(keys int64) {
+	if keys > 0 {
+		u.Say("The counts are short by %s. Deletion, expiry and eviction can account for that many, but ctl cannot tell which keys they removed.",
+			text.Count(keys, "key"))
+	}
+}
+
 // evicted counts what clients' own writes caused too, since a server does not tell the two apart.
 func (u *UI) evicted(keys int64, expected guard.Eviction) {
 	if keys > 0 || expected.Keys > 0 {
@@ -117,8 +125,9 @@ func (u *UI) moveResult(r *migrate.Result, finished bool) {
 		u.Done("%s and %s in %s. Every node that answers agrees.",
 			text.Count(r.Done.Len(), "slot"), text.Count(r.Keys, "key"), r.Took.Round(10*time.Millisecond))
 		if r.KeysBefore != r.Keys {
-			u.Say("They held %s before they moved; clients or expiry made the difference.", text.Count(r.KeysBefore, "key"))
+			u.Say("They held %s before they moved.", text.Count(r.KeysBefore, "key"))
 		}
+		u.unverified(r.Unverified)
 	} else {
 		u.Say("Stopped after %s.", r.Took.Round(10*time.Millisecond))
 		for _, part := range []struct {

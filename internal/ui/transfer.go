@@ -33,6 +33,7 @@ func (u *UI) transferResult(j *transfer.Job, r *transfer.Result) {
 		verb, expired = "Restored", text.Number(r.Expired)+" had expired; "
 	}
 	u.Say("%s %s; %s there already; %s%s left behind.", verb, text.Count(r.Imported, "key"), text.Number(r.Present), expired, text.Number(r.LeftKeys))
+	u.unverified(r.Unverified)
 	u.evicted(r.Evicted, j.Eviction)
 	for _, what := range r.Left {
 		u.Say("Left behind: %s.", what)

@@ -50,7 +50,7 @@ func (r request) assignsSlots() bool {
 // reads is a list of what is allowed, so that a new kind of request counts as a write.
 func (r request) reads() bool {
 	return r.is("CLUSTER COUNTKEYSINSLOT") || slices.ContainsFunc([]string{
-		"HELLO", "PING", "INFO", "SELECT", "MULTI", "EXEC", "DBSIZE", "SCAN", "CONFIG GET", "COMMAND INFO", "CLIENT LIST", "CLIENT INFO", "CLIENT SETNAME",
+		"HELLO", "PING", "WAIT", "INFO", "SELECT", "MULTI", "EXEC", "DBSIZE", "SCAN", "CONFIG GET", "COMMAND INFO", "CLIENT LIST", "CLIENT INFO", "CLIENT SETNAME",
 		"MEMORY USAGE", "FUNCTION LIST", "FUNCTION DUMP", "ACL DRYRUN", "ACL GETUSER", "ACL USERS", "ACL LIST", "DUMP", "PTTL", "TYPE", "ASKING",
 		"CLUSTER NODES", "CLUSTER INFO", "CLUSTER MYID", "CLUSTER GETKEYSINSLOT", "CLUSTER SLOT-STATS",
 		"CLUSTER MIGRATION STATUS", "CLUSTER GETSLOTMIGRATIONS",

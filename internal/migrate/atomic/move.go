@@ -59,7 +59,8 @@ func Move(ctx context.Context, p *pair.Pair) error {
 
 func (r *runner) nextJob(left slot.Set) slot.Set {
 	most := schedule.JobLimits{Ranges: min(r.pair.Source.Server.MostJobRanges(), r.pair.Target.Server.MostJobRanges())}
-	keys := min(r.pair.Source.Keys.Total(), schedule.JobKeys(r.pair.Source.Dialect, r.pair.SourceStatus.Memory, r.shared.Options.MaxStall))
+	planned, _ := r.shared.Survey.Total(left)
+	keys := min(planned, schedule.JobKeys(r.pair.Source.Dialect, r.pair.SourceStatus.Memory, r.shared.Options.MaxStall))
 	most.Keys, most.Bytes = r.shared.Rates.Within(time.Second/2, keys, schedule.JobBytes(r.pair.SourceStatus.Memory, r.pair.TargetStatus.Memory))
 	return schedule.NextJob(left, most, func(s slot.Slot) (keys, bytes int64) { return r.shared.Survey[s].Keys, r.shared.Survey[s].Bytes })
 }
@@ -99,19 +100,37 @@ func (r *runner) recordJob(slots slot.Set) error {
 	if err != nil {
 		return err
 	}
-	r.pair.Record(slots, counts, engine.Atomic)
-	r.shared.Ledger.Sending(slots, r.pair.Target.ID, r.pair.TargetStatus.Vitals)
+	r.pair.Record(slots, counts, pair.SinceLastRead, engine.Atomic)
+	r.shared.Ledger.Sending(slots, r.pair.TargetStatus.Mark)
 	r.shared.Tracker.Open(slots)
-	return nil
+	return r.recordWitnesses(slot.KeysOf(counts))
+}
+
+// recordWitnesses names a few keys of the slots that the job will send last.
+func (r *runner) recordWitnesses(filled slot.Set) error {
+	const mostSlots, keysPerSlot = 4, 4
+	ctx, conn, last := r.pair.Uncancelled, r.pair.SourceConn, filled.List()
+	if last = last[max(len(last)-mostSlots, 0):]; len(last) == 0 {
+		return nil
+	}
+	lists, err := conn.ListKeys(ctx, last, keysPerSlot)
+	if err != nil {
+		return err
+	}
+	keys := slices.Concat(lists...)
+	lifetimes, err := conn.LifetimesAs(ctx, node.AsOwner, keys)
+	if node.IsUnavailable(err) { // then only offsets and counts can vouch for a successor
+		return nil
+	}
+	batch := ledger.Batch{Slot: last[len(last)-1], Left: ledger.Uncounted, Witnesses: pair.Witnesses(keys, lifetimes)}
+	r.shared.Ledger.Sent(batch, &r.pair.SourceStatus.Mark, new(r.pair.TargetStatus.Mark))
+	return err
 }
 
 func (r *runner) finishJob(ctx context.Context, job topology.Job) error {
 	job, err := r.follow(ctx, job)
 	if err != nil {
 		return err
-	}
-	if r.sourceWasReplaced(job) {
-		r.shared.Ledger.Lose(job.Slots.Minus(r.shared.Ledger.InDoubt()), ledger.Outdated)
 	}
 	// The job's word is not enough: a handover can be undone by a failover that lands on it.
 	slots := job.Slots
@@ -124,25 +143,8 @@ func (r *runner) finishJob(ctx context.Context, job topology.Job) error {
 	if err != nil {
 		return err
 	}
-	r.shared.Ledger.Stored(slots, r.pair.Target.ID, r.pair.TargetStatus.Vitals)
+	r.shared.Ledger.Stored(slots, r.pair.TargetStatus.Mark)
+	r.shared.Ledger.JobEnded(slots, r.pair.TargetStatus.Share.Epoch)
 	r.shared.Ledger.HandedOver(slots)
 	return r.pair.ConfirmArrival(slots)
-}
-
-// sourceWasReplaced is asked as soon as a job has ended. A primary that has not yet heard of its
-// replica's election still serves a job, which then lacks the writes that the replica accepts.
-func (r *runner) sourceWasReplaced(job topology.Job) bool {
-	source := r.pair.Source
-	if job.From != source.ID { // Redis has started the job again, from the new primary
-		return false
-	}
-	if source.IsReplica() {
-		return source.Primary != job.To
-	}
-	ctx, cancel := context.WithTimeout(r.pair.Uncancelled, r.shared.Cluster.ConnectTimeout)
-	defer cancel()
-	return slices.Contains(wait.All(r.pair.Snapshot.LiveReplicasOf(source.ID), func(n *topology.Node) bool {
-		stream, err := r.shared.Cluster.To(n).Stream(ctx)
-		return err == nil && stream.IsPrimary // one that does not answer accepts no writes either
-	}), true)
 }

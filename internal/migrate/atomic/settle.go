@@ -37,10 +37,9 @@ func Settle(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot) (
 		}
 		shared.Events.Notice(event.JobAdopted.Noticef("waiting for the atomic migration of %s that is already running", job.Slots.Phrase()))
 		p := pair.New(ctx, shared, snap, plan.Move{From: job.From, To: job.To, Slots: job.Slots}, nil)
-		p.TargetStatus.Vitals = p.Target.Vitals
 		if unknown := job.Slots.Minus(shared.Ledger.OpenedTowards(shared.Goal.PrimaryAtStart(p.Target).ID)); !unknown.Empty() {
-			p.Record(unknown, p.Source.SlotKeys, engine.Atomic)
-			shared.Ledger.Sending(unknown, p.Target.ID, p.Target.Vitals)
+			p.Record(unknown, p.Source.SlotKeys, pair.FromSnapshot, engine.Atomic)
+			shared.Ledger.Sending(unknown, p.TargetStatus.Mark)
 		}
 		shared.Tracker.Open(job.Slots)
 		if err = (&runner{p, shared}).finishJob(ctx, job); err == nil {

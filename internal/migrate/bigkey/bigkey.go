@@ -95,6 +95,8 @@ func (j Judge) obstacle(ctx context.Context, s slot.Slot) (string, error) {
 		return "Valkey cannot drop a key and open its slot in one step", nil
 	case j.From.Migrating[s] != "": // a client that deleted the key would be sent to the copy
 		return "its slot is already open", nil
+	case j.From.MayHaveKeyMetadata():
+		return "a module may have attached data to it", nil
 	case j.ReadOnly:
 		return "", nil
 	}

@@ -25,6 +25,7 @@ func (c *copier) claim(slots slot.Set, how handover.Request) error {
 		return err
 	}
 	c.shared.Ledger.HandedOver(slots)
+	c.shared.Lookout.Release(c.pair.Source, slots)
 	return nil
 }
 

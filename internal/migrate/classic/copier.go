@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -29,14 +30,15 @@ type copier struct {
 	marks    *Marker
 	// The sizes of a window in keys, and of a round trip of MIGRATEs in cost.
 	windows, trips pace.Pacer
-	unwatched      int64       // bytes sent since the target was last read
-	justSent       []slot.Slot // sent since the target's offset was last read
+	unwatched      int64            // bytes sent since the target was last read
+	justSent       []slot.Slot      // sent since the target's offset was last read
+	marked         *continuity.Mark // the target, as the ledger was last given it
 	offsetReads    *rate.Limiter
 	growth         growth
 }
 
-func newCopier(p *pair.Pair, access node.Access) *copier {
-	c := &copier{pair: p, shared: p.Shared, delay: p.SourceConn.Delay(p.Uncancelled), largest: guard.KeyLimit(p.Snapshot, p.Target)}
+func newCopier(p *pair.Pair, access node.Access) (c *copier, err error) {
+	c = &copier{pair: p, shared: p.Shared, delay: p.SourceConn.Delay(p.Uncancelled), largest: guard.KeyLimit(p.Snapshot, p.Target)}
 	c.transfer = node.Transfer{To: topology.MigrateAddr(p.Source, p.Target, p.Shared.Cluster.TLS != nil), Timeout: p.Shared.Options.StallBudget(p.Snapshot)}
 	c.reader = usage.NewReader(p.Shared.Options.MaxStall, c.delay, p.Source.Memory)
 	c.reader.Access, c.reader.Average = access, usage.AverageKey(p.Source.Vitals)
@@ -50,7 +52,9 @@ func newCopier(p *pair.Pair, access node.Access) *copier {
 	// At full speed, reading the target's offset after every trip would add a tenth to the move.
 	const offsetsPerSecond = 200
 	c.offsetReads = rate.NewLimiter(offsetsPerSecond, offsetsPerSecond/2)
-	return c
+	c.transfer.Access, c.transfer.Sample = access, witnessesPerBatch
+	c.transfer.Scripts, err = p.SourceConn.RunsScripts(p.Uncancelled)
+	return c, err
 }
 
 // sourceWins reports whether clients see the source's copy of a key that both ends have.
@@ -75,6 +79,5 @@ func (c *copier) send(ctx context.Context, lists []keyList, deliver func(trip) e
 // awaitWrites returns once the source accepts a write. A primary that is handing over to its replica
 // holds writes but answers reads, and what it says then is about to stop being true.
 func (c *copier) awaitWrites(open slot.Set) error {
-	_, err := c.pair.SourceConn.MigrateOne(c.pair.Uncancelled, c.transfer, node.MissingKey(open))
-	return err
+	return c.pair.SourceConn.AwaitWrites(c.pair.Uncancelled, c.transfer, open)
 }

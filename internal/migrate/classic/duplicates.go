@@ -1,50 +1,70 @@
 package classic
 
 import (
+	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 )
 
-// resolveDuplicates deals with the keys of a batch that another node has too. The copy that
-// clients see wins. The other is on disk before it is overwritten or deleted, unless the two are equal.
-func (c *copier) resolveDuplicates(db topology.DB, batch []node.Key, other *topology.Node) error {
-	src, dst := c.pair.SourceConn.DB(db), c.shared.Cluster.To(other).DB(db)
-	onSource, err := src.Dump(c.pair.Uncancelled, c.reader.Access, batch)
-	if err != nil {
+// resolveDuplicates deals with a batch of which the target had some keys already. The copy that
+// clients see wins, unless it is known to be the older one. The other is on disk before it is
+// deleted, unless the two are equal.
+func (c *copier) resolveDuplicates(cut pair.Cut) error {
+	s := cut.Batch.Slot()
+	if !c.sourceWins() {
+		_, err := c.dropSourceCopies(cut.DB, cut.Batch.Keys, c.pair.Target)
 		return err
 	}
-	onTarget, err := dst.Dump(c.pair.Uncancelled, node.AsImporter, batch)
-	if err != nil {
-		return err
+	var differing []string
+	var err error
+	switch c.shared.Ledger.DuplicatesIn(s) {
+	case ledger.CameBack:
+		if differing, err = c.dropSourceCopies(cut.DB, cut.Batch.Keys, c.pair.Target); len(differing) > 0 {
+			c.shared.Ledger.Harm(slot.Of(s), ledger.Resurfaced, differing...)
+		}
+	case ledger.Recreated:
+		differing, err = c.dropTargetCopies(cut, true)
+		c.shared.Ledger.Harm(slot.Of(s), ledger.Unmarked, differing...)
+	case ledger.Stale:
+		_, err = c.dropTargetCopies(cut, true)
 	}
-	loser, losing := c.pair.Source, onSource
-	if c.sourceWins() {
-		loser, losing = other, onTarget
+	return err
+}
+
+// dropSourceCopies removes from the source the keys that another node has too, and names those that differed.
+func (c *copier) dropSourceCopies(db topology.DB, keys []node.Key, other *topology.Node) (differing []string, err error) {
+	ctx, source := c.pair.Uncancelled, c.pair.SourceConn.DB(db)
+	onSource, err := source.Dump(ctx, c.reader.Access, keys)
+	if err != nil {
+		return nil, err
+	}
+	onOther, err := c.shared.Cluster.To(other).DB(db).Dump(ctx, node.AsImporter, keys)
+	if err != nil {
+		return nil, err
 	}
 	var both []node.Key
-	var lost []rescue.Key
-	for i, key := range batch {
-		if onSource[i].Exists() && onTarget[i].Exists() {
-			both = append(both, key)
-			if !onSource[i].Same(onTarget[i]) {
-				lost = append(lost, rescue.Key{Name: key.Name, Value: losing[i]})
-			}
+	var losing []rescue.Key
+	for i, key := range keys {
+		if !onSource[i].Exists() || !onOther[i].Exists() {
+			continue
+		}
+		both = append(both, key)
+		if !onSource[i].Same(onOther[i]) {
+			losing, differing = append(losing, rescue.Key{Name: key.Name, Value: onSource[i]}), append(differing, key.Name)
 		}
 	}
-	if err := c.shared.Rescue.Save(loser, db, lost); err != nil || len(both) == 0 {
-		return err
+	if err := c.shared.Rescue.Save(c.pair.Source, db, losing); err != nil || len(both) == 0 {
+		return nil, err
 	}
-	c.shared.Ledger.Merged(slot.ForKey(both[0].Name), len(both))
-	if !c.sourceWins() {
-		return src.DeleteStrays(c.pair.Uncancelled, both)
-	}
-	transfer := c.transferFor(1, node.TotalBytes(both))
-	transfer.Replace, transfer.Note = true, false
-	outcomes, err := src.Migrate(c.pair.Uncancelled, transfer, node.Batch{Keys: both})
-	if err != nil {
-		return err
-	}
-	return outcomes[0].Err
+	c.merged(both)
+	return differing, source.DeleteStrays(ctx, both)
+}
+
+func (c *copier) merged(keys []node.Key) {
+	s := slot.ForKey(keys[0].Name)
+	c.shared.Ledger.Merged(s, len(keys))
+	c.shared.Tracker.Merged(len(keys))
 }

@@ -14,7 +14,10 @@ import (
 
 // Gather sends keys that a node holds outside its slots to where they belong.
 func Gather(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, g plan.Gathering) error {
-	c := newCopier(pair.New(ctx, shared, snap, g.Move, &pair.Reservation{}), node.AsImporter)
+	c, err := newCopier(pair.New(ctx, shared, snap, g.Move, &pair.Reservation{}), node.AsImporter)
+	if err != nil {
+		return err
+	}
 	// A node has to import a slot that it does not own before it will show the keys or send them.
 	c.shared.Tracker.Open(g.Slots)
 	if err := c.marks.Set(c.pair.Source, g.Slots, node.Importing, g.Owner); err != nil {
@@ -68,7 +71,7 @@ func (c *copier) gatherToImporter(ctx context.Context, w *window, owner *topolog
 		// A stray that the owner has too would meet no objection on the target, and come to light
 		// if a client deleted the owner's copy.
 		for _, batch := range t.batches {
-			if err := c.resolveDuplicates(t.db, batch.Keys, owner); err != nil {
+			if _, err := c.dropSourceCopies(t.db, batch.Keys, owner); err != nil {
 				return err
 			}
 		}

@@ -53,8 +53,12 @@ func (in *interpreter) carryOut(ctx context.Context, request handover.Request, s
 	c, slots := in.copier, in.window.slots
 	switch request {
 	case handover.MarkTarget:
-		return c.marks.Set(c.pair.Target, slots, node.Importing, c.pair.Source.ID)
+		if err := c.marks.Set(c.pair.Target, slots, node.Importing, c.pair.Source.ID); err != nil {
+			return err
+		}
+		return c.settleCuts(c.shared.Cuts.Take(slots)...)
 	case handover.MarkSource:
+		c.cover(slots)
 		return c.marks.Set(c.pair.Source, slots, node.Migrating, c.pair.Target.ID)
 	case handover.CopyKeys:
 		return c.send(ctx, in.listed, in.deliver)

@@ -6,6 +6,8 @@ import (
 	"context"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/continuity"
+	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/handover"
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -15,25 +17,59 @@ import (
 
 // Move takes each window of the pair's slots through the steps of the handover together.
 func Move(ctx context.Context, p *pair.Pair) error {
-	c := newCopier(p, node.AsOwner)
+	c, err := newCopier(p, node.AsOwner)
+	if err != nil {
+		return err
+	}
 	if err := c.settler(p.Target, p.Source).settleLeftovers(p.Slots); err != nil {
 		return err
 	}
-	return c.eachWindow(ctx, func(w *window) error {
-		if err := c.begin(w.slots, c.pair.Source); err != nil {
-			return err
-		}
-		if stays, err := c.moveBigKeys(ctx, w); stays || err != nil {
-			return err
-		}
-		in := &interpreter{copier: c, window: w, listed: w.lists, requireMarks: c.requireOpen, deliver: c.migrate}
-		state, requests := handover.Start(serversOf(c.pair.Target.Server))
-		if err := in.run(ctx, state, requests); err != nil {
-			return err
-		}
-		c.shared.Tracker.Finish(w.slots)
-		return nil
+	if err := c.reopenForgotten(); err != nil {
+		return err
+	}
+	p.OnSourceReplica = func(replica continuity.Mark) { c.shared.Lookout.Saw(ctx, p.Snapshot, p.Source, replica) }
+	if err = c.eachWindow(ctx, func(w *window) error { return c.moveWindow(ctx, w) }); err != nil {
+		c.shared.Lookout.Alarm(ctx, p.Source)
+	}
+	return err
+}
+
+func (c *copier) moveWindow(ctx context.Context, w *window) error {
+	if err := c.begin(w.slots, c.pair.Source); err != nil {
+		return err
+	}
+	if stays, err := c.moveBigKeys(ctx, w); stays || err != nil {
+		return err
+	}
+	in := &interpreter{copier: c, window: w, listed: w.lists, requireMarks: c.requireOpen, deliver: c.migrate}
+	state, requests := handover.Start(serversOf(c.pair.Target.Server))
+	if err := in.run(ctx, state, requests); err != nil {
+		return err
+	}
+	c.shared.Tracker.Finish(w.slots)
+	return nil
+}
+
+// reopenForgotten comes first for a source that has taken over from the one which opened the slots.
+func (c *copier) reopenForgotten() error {
+	p := c.pair
+	forgotten := p.Begun(p.Slots).Filter(func(s slot.Slot) bool {
+		return p.Source.Migrating[s] == "" && p.Target.Importing[s] != p.Source.ID
 	})
+	if forgotten.Empty() || p.Source.Replication.PreviousEnd <= 0 {
+		return nil
+	}
+	p.Record(forgotten, p.Source.SlotKeys, pair.FromSnapshot, engine.Classic)
+	c.shared.Tracker.Open(forgotten)
+	if err := c.marks.Set(p.Target, forgotten.Minus(slot.KeysOf(p.Target.Importing)), node.Importing, p.Source.ID); err != nil {
+		return err
+	}
+	return c.shared.Lookout.Reopen(p.Uncancelled, p.Source, p.Target, forgotten)
+}
+
+// cover is for slots whose clients the source is about to send to the target.
+func (c *copier) cover(slots slot.Set) {
+	c.shared.Lookout.Cover(c.pair.Uncancelled, c.pair.Snapshot, c.pair.Source, c.pair.Target, slots)
 }
 
 // drain delivers keys until the source has none in a window that the caller has marked.

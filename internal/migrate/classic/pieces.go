@@ -12,6 +12,7 @@ import (
 	"github.com/ctl/ctl/internal/migrate/bigkey"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
+	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/text"
@@ -111,6 +112,7 @@ func (c *copier) tryPieces(ctx context.Context, s slot.Slot, keys []node.TypedKe
 	if node.IsUnanswered(err) {
 		return err // the next round settles it, with whichever nodes are primaries then
 	}
+	staging.Stage = node.Renamed // in case the target has evicted the record
 	committed, unsettled := c.settler(c.pair.Target, c.pair.Source).settle(staging)
 	if committed {
 		for _, k := range keys {
@@ -161,10 +163,14 @@ func (c *copier) copyAndCommit(ctx context.Context, staging node.Staging, keys [
 		return schedule.Passingf("slot %d is no longer marked as moving from %s to %s", staging.Slot, p.Source, p.Target)
 	}
 	if err = watch.Commit(p.Uncancelled, staging, p.Target.ID); err == nil || node.IsUnanswered(err) {
-		c.shared.Ledger.Sending(slots, p.Target.ID, p.TargetStatus.Vitals)
-		c.shared.Ledger.Stored(slots, p.Target.ID, p.TargetStatus.Vitals)
+		c.recordBatch(ledger.Batch{Slot: staging.Slot, Moved: int64(len(keys)), Left: ledger.Uncounted, Witnesses: anyOf(staging.Keys())})
+		c.shared.Ledger.Stored(slots, p.TargetStatus.Mark)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	c.cover(slots)
+	return c.unpark(0, staging.Keys())
 }
 
 func (c *copier) copyPieces(ctx context.Context, watch *node.Watch, staging node.Staging, i int, k node.TypedKey) error {

@@ -51,6 +51,13 @@ func (t settler) settleLeftovers(slots slot.Set) error {
 			}
 			found = true
 		}
+		if p.Target.Memory.Evicted > 0 {
+			orphans, err := p.TargetConn.DropOrphans(p.Uncancelled, slot.Of(list...))
+			if err != nil {
+				return err
+			}
+			found = found || orphans
+		}
 	}
 	if found {
 		return schedule.Passingf("%s had an unfinished copy of big keys", p.Target)
@@ -69,10 +76,13 @@ func (t settler) settle(staging node.Staging) (committed bool, err error) {
 		return false, err
 	}
 	recorded, err := importer.Stagings(ctx, slot.Of(staging.Slot)) // from here on, its stage cannot change
-	if err != nil || len(recorded) == 0 {
+	if err != nil {
 		return false, err
 	}
-	if staging = recorded[0]; staging.Stage == node.Copying {
+	if len(recorded) > 0 {
+		staging = recorded[0]
+	}
+	if staging.Stage == node.Copying {
 		return false, importer.DropStaging(ctx, staging)
 	}
 	if committed = staging.Stage == node.Committed; !committed {

@@ -1,7 +1,9 @@
 package classic
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
@@ -9,6 +11,7 @@ import (
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/system/wait"
@@ -67,23 +70,26 @@ func (c *copier) migrate(t trip) error {
 	if err := c.watchTarget(t); err != nil {
 		return err
 	}
-	start := time.Now()
-	outcomes, err := c.pair.SourceConn.DB(t.db).Migrate(c.pair.Uncancelled, c.transferFor(len(t.batches), t.bytes), t.batches...)
-	var sent []slot.Slot
-	for i, batch := range t.batches {
-		if err != nil || outcomes[i].MayHaveMoved(batch) {
-			sent = append(sent, slot.ForKey(batch.Keys[0].Name))
-		}
+	if err := c.requireNoFarKeys(t); err != nil {
+		return err
 	}
-	c.shared.Ledger.Sending(slot.Of(sent...), c.pair.Target.ID, c.pair.TargetStatus.Vitals)
+	transfer := c.transferFor(len(t.batches), t.bytes)
+	spot, err := c.beginSpot(&transfer)
 	if err != nil {
+		return err
+	}
+	start := time.Now()
+	sent, err := c.pair.SourceConn.DB(t.db).Migrate(c.pair.Uncancelled, transfer, t.batches...)
+	if err != nil {
+		c.recordUnanswered(t)
 		return fmt.Errorf("MIGRATE: %w", err)
 	}
 	rest := c.trips.Record(t.cost(), time.Since(start))
-	if err := c.settle(t, outcomes); err != nil {
+	c.record(t, sent.Outcomes)
+	if err := cmp.Or(c.endSpot(spot, t, sent), c.settle(t, sent.Outcomes)); err != nil {
 		return err
 	}
-	if c.justSent = append(c.justSent, sent...); c.offsetReads.Allow() || rest > 0 {
+	if c.offsetReads.Allow() || rest > 0 {
 		if err := c.noteStored(); err != nil || rest == 0 {
 			return err
 		}
@@ -92,10 +98,28 @@ func (c *copier) migrate(t trip) error {
 	return nil
 }
 
+// requireNoFarKeys takes the place of the script that lets such keys move.
+func (c *copier) requireNoFarKeys(t trip) error {
+	if c.transfer.Scripts || c.pair.SourceStatus.Expiring == 0 {
+		return nil
+	}
+	for _, b := range t.batches {
+		lifetimes, err := c.pair.SourceConn.DB(t.db).LifetimesAs(c.pair.Uncancelled, c.reader.Access, b.Keys)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(lifetimes, func(l node.Lifetime) bool { return l.TTL.IsFar() }); i >= 0 {
+			return failure.Incomplete.Errorf("key %s expires so late that MIGRATE would lose it", text.Key(b.Keys[i].Name)).
+				Next("allow the user EVAL, with which ctl can move it, or remove its expiry with PERSIST")
+		}
+	}
+	return nil
+}
+
 // noteStored reads the target's offset, by which a successor can be shown to have the keys just
 // sent, and waits if a replica has dropped out.
 func (c *copier) noteStored() error {
-	slots, now := slot.Of(c.justSent...), c.pair.TargetStatus.Vitals
+	slots, now := slot.Of(c.justSent...), c.pair.TargetStatus.Mark
 	if c.justSent = nil; slots.Empty() {
 		return nil
 	}
@@ -105,17 +129,16 @@ func (c *copier) noteStored() error {
 			return err
 		}
 	}
-	c.shared.Ledger.Stored(slots, c.pair.Target.ID, now)
+	c.shared.Ledger.Stored(slots, now)
 	if now.Replication.Online < c.pair.TargetStatus.Replication.Online {
 		return c.pair.ReadEnds(c.pair.Uncancelled)
 	}
 	return nil
 }
 
-// transferFor never sends REPLACE: a delayed request must not overwrite a client's later write.
+// transferFor shares the source's patience among the MIGRATEs of a trip.
 func (c *copier) transferFor(calls int, bytes int64) node.Transfer {
 	transfer := c.transfer
-	transfer.Note = c.sourceWins()
 	toRestore := time.Duration(float64(bytes) / guard.SlowestTransfer * float64(time.Second))
 	const hiccup = 100 * time.Millisecond // a healthy target can take that long over a fork
 	transfer.Timeout = max(transfer.Timeout/time.Duration(calls), 2*toRestore, hiccup)
@@ -147,33 +170,42 @@ func (c *copier) watchTarget(t trip) error {
 
 // settle deals with each batch's outcome. Keys that stay behind turn up in the next listing.
 func (c *copier) settle(t trip, outcomes []node.Outcome) error {
-	var unconfirmed []unconfirmedBatch
+	var cuts []pair.Cut
 	var failed error
 	for i, outcome := range outcomes {
-		keys, err := t.batches[i].Keys, outcome.Err
-		if node.IsBusyKey(err) {
-			err = c.resolveDuplicates(t.db, keys, c.pair.Target)
+		batch, err := t.batches[i], outcome.Err
+		cut := pair.Cut{DB: t.db, Batch: batch, Outcome: outcome, Source: c.pair.SourceStatus.Mark, Target: c.pair.TargetStatus.Mark}
+		switch {
+		case node.IsBusyKey(err):
+			err = c.resolveDuplicates(cut)
+		case node.IsTransferCut(err) && c.sourceWins():
+			cuts = append(cuts, cut)
 		}
-		if node.IsTransferCut(err) {
-			unconfirmed = append(unconfirmed, unconfirmedBatch{keys, outcome.Kept})
+		if moved := outcome.Moved; moved > 0 {
+			bytes := node.TotalBytes(batch.Keys) * moved / int64(len(batch.Keys))
+			c.growth.expected -= bytes
+			c.shared.Tracker.Moved(batch.Slot(), moved, bytes)
 		}
 		if err == nil {
-			c.growth.expected -= node.TotalBytes(keys)
-			c.shared.Tracker.Moved(slot.ForKey(keys[0].Name), int64(len(keys)), node.TotalBytes(keys))
-		} else if failed == nil {
+			err = c.unpark(t.db, outcome.Parked)
+		}
+		if err != nil && failed == nil {
 			failed = fmt.Errorf("MIGRATE to %s: %w", c.pair.Target, err)
 		}
 	}
-	if len(unconfirmed) > 0 && c.sourceWins() {
-		err := c.resolveUnconfirmed(t.db, unconfirmed)
-		if err != nil {
-			c.noteUnresolved(unconfirmed, err)
-		}
-		if err != nil && !pair.IsPassing(err) {
-			return err
-		}
+	if err := c.awaitAndSettle(cuts); err != nil && !pair.IsPassing(err) {
+		return err
 	}
 	return adviseOnMemory(failed)
+}
+
+func (c *copier) unpark(db topology.DB, keys []node.Key) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	conn := c.pair.TargetConn.DB(db)
+	defer func() { c.shared.Ledger.Ran(c.pair.Target, conn.TakeOwnCalls()) }()
+	return conn.Unpark(c.pair.Uncancelled, keys)
 }
 
 func adviseOnMemory(err error) error {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
@@ -42,6 +43,13 @@ func (w *window) counts() map[slot.Slot]int64 {
 	return counts
 }
 
+func (w *window) freshness() pair.Freshness {
+	if len(w.unlisted) > 0 {
+		return pair.FromSnapshot
+	}
+	return pair.SinceLastRead
+}
+
 // eachWindow cuts the pair's slots into windows, and has move deal with each once the guards allow.
 func (c *copier) eachWindow(ctx context.Context, move func(*window) error) error {
 	for left := c.pair.Slots; !left.Empty(); {
@@ -58,12 +66,12 @@ func (c *copier) eachWindow(ctx context.Context, move func(*window) error) error
 		if err != nil {
 			return err
 		}
+		c.pair.Record(w.slots, w.counts(), w.freshness(), engine.Classic)
 		release, err := c.pair.Reserve(ctx, guard.WithOverhead(w.keys, w.bytes))
 		if err != nil {
 			return err
 		}
 		start := time.Now()
-		c.pair.Record(w.slots, w.counts(), engine.Classic)
 		err = move(w)
 		release()
 		if err != nil {

@@ -2,6 +2,7 @@ package pair
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/server/destination"
@@ -10,6 +11,9 @@ import (
 
 // ErrKeysMissing stops a run. The ledger says which keys.
 var ErrKeysMissing = errors.New("keys are missing")
+
+// ErrKeysDropped is ErrKeysMissing for a target that must be sent no more, even to close a slot.
+var ErrKeysDropped = fmt.Errorf("%w just after they were sent", ErrKeysMissing)
 
 // IsPassing reports whether reading the cluster again may explain or outlast err.
 func IsPassing(err error) bool {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
@@ -33,7 +34,13 @@ type Pair struct {
 	SourceStatus, TargetStatus node.Status // as last read
 	TargetRead                 time.Time
 
+	// OnSourceReplica, if set, hears of each reading of a replica of the source.
+	OnSourceReplica func(continuity.Mark)
+
 	reservation *Reservation
+	// sourceSeen and targetSeen are the same readings without the run's own work.
+	sourceSeen, targetSeen continuity.Mark
+	counted                *counted // nil unless the slots were counted just after a reading of both ends
 }
 
 // New sends nothing. The reservation is the target's, and may be nil if no room will be reserved.
@@ -41,7 +48,9 @@ func New(ctx context.Context, shared *Shared, snap *topology.Snapshot, m plan.Mo
 	source, target := snap.Node(m.From), snap.Node(m.To)
 	return &Pair{
 		Shared: shared, Uncancelled: context.WithoutCancel(ctx), Snapshot: snap, Slots: m.Slots, reservation: reservation,
-		Source: source, Target: target, SourceConn: shared.Cluster.To(source), TargetConn: shared.Cluster.To(target),
+		SourceStatus: node.Status{View: source.View, Mark: continuity.Of(source)},
+		TargetStatus: node.Status{View: target.View, Mark: continuity.Of(target)},
+		Source:       source, Target: target, SourceConn: shared.Cluster.To(source), TargetConn: shared.Cluster.To(target),
 	}
 }
 
@@ -62,8 +71,11 @@ func (p *Pair) readEnd(ctx context.Context, n *topology.Node) (node.Status, erro
 	if !me.IsPrimary() {
 		return status, schedule.Passingf("%s is no longer a primary", n)
 	}
-	if status.RunID != n.RunID {
+	switch change := status.Lineage(continuity.Of(n)); {
+	case change.Restarted:
 		return status, schedule.Passingf("%s has restarted", n)
+	case change.Replaced:
+		return status, schedule.Passingf("%s has been a replica meanwhile", n)
 	}
 	ours := p.Shared.Goal.Start.Open().Union(p.Snapshot.Open().Intersect(p.Shared.Goal.Scope), p.Shared.Tracker.OpenSlots())
 	if n == p.Target {
@@ -73,24 +85,35 @@ func (p *Pair) readEnd(ctx context.Context, n *topology.Node) (node.Status, erro
 		return status, schedule.Interference("it has opened %s on %s", foreign.Phrase(), n)
 	}
 	before := p.Shared.Goal.SlotsAtStart(n)
-	if changed := me.Slots.Minus(before).Union(before.Minus(me.Slots)).Minus(p.Shared.Goal.Scope).Minus(p.Shared.Goal.JobSlots()); !changed.Empty() {
-		return status, schedule.Interference("the owner of %s has changed, according to %s", changed.Phrase(), n)
+	changed := me.Slots.Minus(before).Union(before.Minus(me.Slots)).Minus(p.Shared.Goal.Scope).Minus(p.Shared.Goal.JobSlots())
+	if changed.Empty() {
+		return status, nil
 	}
-	return status, nil
+	// It stays a primary for as long as it has a slot that its heir did not know of.
+	for _, replica := range p.Snapshot.ReplicasOf(n.ID) {
+		if status.View.SlotsOf(replica.ID).Overlaps(changed) {
+			return status, schedule.Passingf("%s has been replaced by %s", n, replica)
+		}
+	}
+	return status, schedule.Interference("the owner of %s has changed, according to %s", changed.Phrase(), n)
 }
 
 // ReadSource renews SourceStatus.
-func (p *Pair) ReadSource(ctx context.Context) (err error) {
-	p.SourceStatus, err = p.readEnd(ctx, p.Source)
+func (p *Pair) ReadSource(ctx context.Context) error {
+	status, err := p.readEnd(ctx, p.Source)
+	if err == nil {
+		p.SourceStatus, p.sourceSeen = status, p.Shared.Ledger.See(status.Mark)
+	}
 	return err
 }
 
 // ReadTarget renews TargetStatus, and fails if the target has evicted keys.
-func (p *Pair) ReadTarget(ctx context.Context) (err error) {
-	if p.TargetStatus, err = p.readEnd(ctx, p.Target); err != nil {
+func (p *Pair) ReadTarget(ctx context.Context) error {
+	status, err := p.readEnd(ctx, p.Target)
+	if err != nil {
 		return err
 	}
-	p.TargetRead = time.Now()
+	p.TargetStatus, p.targetSeen, p.TargetRead = status, p.Shared.Ledger.See(status.Mark), time.Now()
 	if p.Shared.Tracker.KeysSent() == 0 {
 		return nil // nothing that it evicts can be ctl's doing yet
 	}

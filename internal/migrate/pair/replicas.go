@@ -10,8 +10,6 @@ import (
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/destination"
-	"github.com/ctl/ctl/internal/server/node"
-	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // LostReplicas is the replicas that a run has stopped waiting for. It then only closes what is open.
@@ -80,33 +78,16 @@ func (p *Pair) paceBySourceReplicas(ctx context.Context) error {
 		if !replica.InSync() || p.Shared.Lost.Has(replica) {
 			continue
 		}
-		frozen := false
-		err := wait.Poll(ctx, p.Shared.Patience, func() error {
-			status, err := p.ReadStatus(ctx, replica)
-			r := status.Replication
-			if err == nil && (r.Offset >= p.SourceStatus.Replication.Offset || !r.LinkUp || status.View.Me().Primary != p.Source.ID) {
-				return nil
-			}
-			if frozen = node.IsTimeout(err) && p.hasGivenUpOn(ctx, replica); frozen || (err != nil && !node.IsTimeout(err)) {
-				return nil
-			}
-			err = schedule.Passingf("replica %s lags", replica)
-			p.Shared.Events.Waiting(err)
-			return err
-		})
-		if frozen {
-			return schedule.Passingf("replica %s has failed", replica) // the next round leaves it out
+		status, err := p.Shared.watcher.KeepPace(ctx, p.Source, replica, p.SourceStatus.Vitals)
+		if lagging, ok := errors.AsType[*destination.ReplicaError](err); ok {
+			return schedule.Passingf("%s", lagging) // it holds nothing that would have to move back
 		}
 		if err != nil {
 			return err
 		}
+		if p.OnSourceReplica != nil {
+			p.OnSourceReplica(status.Mark)
+		}
 	}
 	return nil
-}
-
-// hasGivenUpOn reports whether the source counts a silent replica as failed. So does an error,
-// since a yes only ends the round.
-func (p *Pair) hasGivenUpOn(ctx context.Context, replica *topology.Node) bool {
-	status, err := p.ReadStatus(ctx, p.Source)
-	return err != nil || !status.View.Knows(replica.ID) || status.View.Member(replica.ID).Failing()
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ctl/ctl/internal/migrate/lookout"
 	"github.com/ctl/ctl/internal/migrate/rescue"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/event"
@@ -34,6 +35,9 @@ type Shared struct {
 	Rates    pace.Rates
 	Rescue   *rescue.Writer
 	Ledger   *ledger.Ledger
+	Lookout  *lookout.Lookout
+	Spots    *Spots
+	Cuts     Cuts
 	Lost     LostReplicas
 	Staying  Staying
 	Closing  bool       // the run is over but for its open slots
@@ -45,13 +49,16 @@ type Shared struct {
 // NewShared leaves Survey, Tracker and Engines, which come from the preflight, to the caller.
 func NewShared(cluster *discover.Cluster, events event.Observer, options schedule.Options, goal *schedule.Goal) *Shared {
 	patience := guard.Patience(goal.Start)
+	book := ledger.New(goal.Start, goal.Involved())
 	return &Shared{
 		Cluster: cluster, Events: events, Options: options, Goal: goal, Patience: patience, Began: time.Now(),
 		// Each wait is brief, because the next round may find that the question has changed.
 		Admin:   admin.Admin{Cluster: cluster, Wait: 2 * time.Second, Waiting: events.Waiting},
 		Rates:   pace.NewRates(options.LimitKeys, options.LimitBytes),
 		Rescue:  &rescue.Writer{Dir: options.RescueDir, Notice: events.Notice},
-		Ledger:  ledger.New(goal.Start, goal.Involved()),
+		Ledger:  book,
+		Lookout: &lookout.Lookout{Cluster: cluster, Ledger: book},
+		Spots:   newSpots(),
 		watcher: destination.Watcher{Pool: cluster.Pool, Start: goal.Start, Patience: patience, Waiting: events.Waiting},
 	}
 }

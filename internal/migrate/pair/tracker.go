@@ -2,6 +2,7 @@ package pair
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -14,6 +15,7 @@ type Tracker struct {
 	now    event.Progress
 	done   slot.Set
 	sent   [slot.Count]int64
+	merged atomic.Int64
 }
 
 // NewTracker starts from the totals in expected.
@@ -38,6 +40,12 @@ func (t *Tracker) CloseAll() { t.update(func() { t.now.Open = slot.Set{} }) }
 func (t *Tracker) Moved(s slot.Slot, keys, bytes int64) {
 	t.update(func() { t.now.Keys, t.now.Bytes, t.sent[s] = t.now.Keys+keys, t.now.Bytes+bytes, t.sent[s]+keys })
 }
+
+// Merged notes keys of which one copy was dropped, which is progress too.
+func (t *Tracker) Merged(keys int) { t.merged.Add(int64(keys)) }
+
+// Work changes whenever keys move or merge.
+func (t *Tracker) Work() int64 { return t.KeysSent() + t.merged.Load() }
 
 // SentOf counts the keys that were sent in the slots.
 func (t *Tracker) SentOf(slots slot.Set) (keys int64) {

@@ -106,7 +106,12 @@ func (f *openFile) write(db topology.DB, keys []Key) error {
 		command("SELECT", strconv.Itoa(int(db)))
 	}
 	for _, k := range keys {
-		command("RESTORE", k.Name, strconv.FormatInt(int64(k.TTL), 10), k.Payload)
+		expiry, absolute := k.TTL.RestoreArgs()
+		args := []string{"RESTORE", k.Name, strconv.FormatInt(expiry, 10), k.Payload}
+		if absolute {
+			args = append(args, "ABSTTL")
+		}
+		command(args...)
 	}
 	f.db, f.keys = db, f.keys+len(keys)
 	return errors.Join(buffer.Flush(), f.Sync())

@@ -39,6 +39,7 @@ const (
 	EngineChanged  Kind = "engine-changed"  // atomic jobs failed, and the classic engine goes on
 	JobAdopted     Kind = "job-adopted"     // a migration that was already running is waited for
 	ImporterDied   Kind = "importer-died"   // a target died with slots open
+	NodeRestarted  Kind = "node-restarted"  // a source or a target is another process
 	RedundancyLost Kind = "redundancy-lost" // keys now have a single copy
 	MovingBack     Kind = "moving-back"     // slots return to their source
 	ValuesRescued  Kind = "values-rescued"  // values are being saved before they are dropped

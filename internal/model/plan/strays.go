@@ -60,9 +60,10 @@ func (r *repairer) isDoubtful(s slot.Slot, n *topology.Node) bool {
 // mayBeOldCopies is false if n's own history shows that the keys came with a move.
 func (r *repairer) mayBeOldCopies(n *topology.Node, s slot.Slot, owner topology.NodeID) bool {
 	neverMarked := n.Server.AtLeast(7, 0) && n.Calls["cluster|setslot"].Ran == 0
-	// A promoted replica has whatever its primary had when it last synced, but not the marks.
-	inherited := n.Replication.PreviousEnd > 0 && n.Disk.LoadedKeys != 0 && n.Importing[s] == ""
-	if n.Calls.Arrivals() == 0 || neverMarked || inherited {
+	// A promoted replica has whatever its primary had, but not the marks. It has counted its primary's
+	// arrivals too, so they prove nothing.
+	inherited := n.Replication.PreviousEnd > 0 && n.Importing[s] == ""
+	if n.Calls.Arrivals() == 0 || neverMarked || inherited || n.Unrecorded.Has(s) {
 		return true
 	}
 	// At startup, older Redis marks the slots of any such keys as importing from their owner.

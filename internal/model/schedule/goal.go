@@ -67,6 +67,9 @@ func (g *Goal) Remaining(snap *topology.Snapshot) ([]plan.Move, error) {
 			if slots.Empty() {
 				continue
 			}
+			if g.PrimaryAtStart(from).ID == share.ID {
+				return nil, Passingf("%s has been replaced by %s, but still has %s", from, to, slots.Phrase())
+			}
 			if stolen := slots.Minus(g.SlotsAtStart(from)).Minus(g.Plan.Repair); !stolen.Empty() {
 				return nil, Interference("%s went to %s", stolen.Phrase(), from)
 			}

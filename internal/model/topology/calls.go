@@ -1,7 +1,16 @@
 package topology
 
-// CallCount is how often a command has run since the server started, and how often it has failed.
-type CallCount struct{ Ran, Failed int64 }
+// CallCount is what has become of one command since the server started.
+type CallCount struct {
+	Ran     int64
+	Errors  int64 // of those that ran
+	Refused int64 // before they could run
+	// ReadOnly is set for a command that ctl does not know, if its server says that it does not write.
+	ReadOnly bool
+}
+
+// Failed counts the calls that ended in an error of either kind.
+func (c CallCount) Failed() int64 { return c.Errors + c.Refused }
 
 // Calls counts each command, by names such as "set" and "cluster|setslot".
 type Calls map[string]CallCount

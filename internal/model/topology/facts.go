@@ -23,6 +23,8 @@ type Facts struct {
 	SlotKeys       map[slot.Slot]int64 // keys in each slot that has any, owned or not
 	Hidden         int64               // keys in slots that the node does not own and does not reveal
 
+	// Unrecorded is the importing slots that may hold copies of big keys whose record has been evicted.
+	Unrecorded slot.Set
 	// OtherShardsKeys is true of a replica that has been given another primary, and has none of its keys yet.
 	OtherShardsKeys bool
 

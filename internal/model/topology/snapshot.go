@@ -188,14 +188,3 @@ func (s *Snapshot) SafeNodeTimeout() time.Duration {
 func (s *Snapshot) HidesSettings() bool {
 	return slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.Live() && !n.Allowed(CheckSettings) })
 }
-
-// ChangedOwner is an owner in the earlier snapshot that has since failed, or whose keys may have
-// moved. It is nil if there is none. A slot that went and came back shows as a higher epoch.
-func (s *Snapshot) ChangedOwner(earlier *Snapshot) *Node {
-	for _, old := range earlier.Owners() {
-		if n := s.Node(old.ID); n == nil || !n.Live() || !n.Slots.Equal(old.Slots) || n.Epoch != old.Epoch || !n.Marked().Empty() {
-			return old
-		}
-	}
-	return nil
-}

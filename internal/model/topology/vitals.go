@@ -9,18 +9,19 @@ import (
 
 // Vitals is the part of Facts that INFO gives.
 type Vitals struct {
-	Server      Server
-	RunID       string // changes when the server restarts
-	Clock       UnixMilli
-	Clustered   bool
-	Keys        Keyspace
-	Memory      Memory
-	Replication Replication
-	Disk        Disk
-	Traffic     Traffic
-	Expired     int64            // keys and hash fields, since the server started
-	Expiring    int64            // keys that have a time to live
-	Modules     map[string]int64 // name to version
+	Server        Server
+	RunID         string // changes when the server restarts
+	Clock         UnixMilli
+	Clustered     bool
+	Keys          Keyspace
+	Memory        Memory
+	Replication   Replication
+	Disk          Disk
+	Traffic       Traffic
+	Expired       int64            // keys, since the server started
+	ExpiredFields int64            // of hashes, likewise
+	Expiring      int64            // keys that have a time to live
+	Modules       map[string]int64 // name to version
 	// LibraryCount is known even to a user who may not list function libraries. It is -1 if the server does not say.
 	LibraryCount int64
 	// Rejected counts the replicated or imported commands that failed, which a server only logs.
@@ -33,6 +34,8 @@ type Vitals struct {
 type Traffic struct {
 	Requests int64 // a second, as the server averages them over the last 1.6 s
 	Clients  int64
+	// Commands and Accepted count commands and connections since the server started.
+	Commands, Accepted int64
 }
 
 // Disk is how a node's persistence is faring.
@@ -42,6 +45,16 @@ type Disk struct {
 	LoadedKeys int64
 	// ExpiredAtLoad is the further keys of that snapshot that it skipped.
 	ExpiredAtLoad int64
+	// Changes counts the writes that no snapshot has yet. Each key that a command removes is one.
+	Changes int64
+	Saves   Saves
+}
+
+// Saves differs between two readings if a snapshot was saved in between.
+type Saves struct {
+	Running bool
+	Count   int64 // of snapshots or, where the server does not say, of forks
+	Last    int64 // in seconds since 1970
 }
 
 // Flavor is the product that a node runs.
@@ -86,6 +99,20 @@ func (s Server) ReplicatesMarksAndTrims() bool {
 // HoldsMarksInFailover reports whether a manual failover holds SETSLOT, as it does writes. Valkey does from 8.0 on.
 func (s Server) HoldsMarksInFailover() bool { return s.Flavor == Valkey && s.AtLeast(8, 0) }
 
+// MayHaveKeyMetadata reports whether a module may have attached data to keys of any type, which only
+// a dump carries. Redis lets them from 8.6 on. Its own modules keep nothing there that they cannot rebuild.
+func (v Vitals) MayHaveKeyMetadata() bool {
+	if v.Server.Flavor != Redis || !v.Server.AtLeast(8, 6) {
+		return false
+	}
+	for name := range v.Modules {
+		if !slices.Contains([]string{"vectorset", "search", "ReJSON", "timeseries", "bf"}, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // DB is a database number. Only Valkey has more than one in a cluster.
 type DB int
 
@@ -109,9 +136,10 @@ func (k Keyspace) DBs() []DB {
 type Replication struct {
 	IsPrimary bool
 	Offset    int64
-	LinkUp    bool // on a replica
-	Syncing   bool // on a replica: it is receiving its primary's data
-	Online    int  // on a primary: the replicas that follow the stream
+	LinkUp    bool  // on a replica
+	Syncing   bool  // on a replica: it is receiving its primary's data
+	Online    int   // on a primary: the replicas that follow the stream
+	Followers int64 // on a primary: its replicas, synced or not
 	// SyncProgress changes while the node saves, receives or loads a snapshot.
 	SyncProgress int64
 	FullSyncs    int64 // on a primary: how many it has begun

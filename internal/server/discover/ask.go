@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/system/wait"
@@ -55,7 +56,40 @@ func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []a
 	})
 }
 
-func (c *Cluster) ask(ctx context.Context, conn *node.Conn, isSeed bool, depth Depth) (*topology.Node, error) {
+// ask reads a node again if its role or its slots changed while its keys were being counted, since
+// such counts would show keys as missing. Only the snapshots that a run acts on pay for that.
+func (c *Cluster) ask(ctx context.Context, conn *node.Conn, isSeed bool, depth Depth) (n *topology.Node, err error) {
+	const mostAttempts = 3
+	for range mostAttempts {
+		n, err = c.askOnce(ctx, conn, isSeed, depth)
+		if err != nil || depth < Revealed || !n.IsPrimary() || !n.Allowed(topology.CheckVitals) {
+			return n, err
+		}
+		after, err := within(ctx, c, c.At(n.Dial, n.Hostname).Status)
+		if err != nil {
+			return n, err
+		}
+		if after.Continues(continuity.Of(n)) && after.Share.Slots.Equal(n.Slots) {
+			// Counters that are read after the keys explain whatever the counts lack.
+			keys := n.Keys
+			n.Vitals, n.Calls, n.Keys = after.Vitals, withoutReveal(n.Calls, after.Calls), keys
+			break
+		}
+	}
+	return n, nil
+}
+
+// withoutReveal leaves out the SETSLOTs by which ctl has just revealed keys. Whether a node has ever
+// been marked is evidence of where its stray keys came from.
+func withoutReveal(before, after topology.Calls) topology.Calls {
+	const setSlot = "cluster|setslot"
+	if after != nil {
+		after[setSlot] = before[setSlot]
+	}
+	return after
+}
+
+func (c *Cluster) askOnce(ctx context.Context, conn *node.Conn, isSeed bool, depth Depth) (*topology.Node, error) {
 	n, err := within(ctx, c, conn.Observe)
 	if err == nil && isSeed {
 		conn, n = c.atOwnAddress(ctx, conn, n)
@@ -69,15 +103,27 @@ func (c *Cluster) ask(ctx context.Context, conn *node.Conn, isSeed bool, depth D
 	if !n.IsPrimary() {
 		return n, conn.CensusOfReplica(ctx, n)
 	}
-	if err := conn.Census(ctx, n); err != nil || depth < Revealed {
+	if err := conn.Census(ctx, n); err != nil {
 		return n, err
 	}
-	for _, peer := range n.View.Members {
-		if peer.ID != n.ID && peer.IsPrimary() {
-			return n, c.To(n).Reveal(ctx, n, peer.ID)
-		}
+	if err := conn.FindUnrecorded(ctx, n); err != nil || depth < Revealed {
+		return n, err
+	}
+	if peer := peerFor(n); peer != nil {
+		return n, c.To(n).Reveal(ctx, n, peer.ID)
 	}
 	return n, nil
+}
+
+// peerFor is a primary that n can name in a mark. One without slots may have just been replaced,
+// and be about to step down.
+func peerFor(n *topology.Node) (peer *topology.Member) {
+	for _, m := range n.View.Members {
+		if m.ID != n.ID && m.IsPrimary() && (peer == nil || (peer.Slots.Empty() && !m.Slots.Empty())) {
+			peer = m
+		}
+	}
+	return peer
 }
 
 func within[T any](ctx context.Context, c *Cluster, request func(context.Context) (T, error)) (T, error) {

@@ -16,6 +16,7 @@ type CommandKind int
 const (
 	Unknown CommandKind = iota // the server lacks it, or has had it renamed
 	WritesKeys
+	ReadsKeys
 	Other
 )
 
@@ -32,6 +33,9 @@ func (c *Conn) Commands(ctx context.Context, names []string) (map[string]Command
 		if about := array(entry); len(about) > firstKeyField {
 			flags := array(about[flagsField])
 			kinds[names[i]] = Other
+			if slices.Contains(flags, "readonly") {
+				kinds[names[i]] = ReadsKeys
+			}
 			if slices.Contains(flags, "write") && (integer(about[firstKeyField]) > 0 || slices.Contains(flags, "movablekeys")) {
 				kinds[names[i]] = WritesKeys
 			}

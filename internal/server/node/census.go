@@ -138,6 +138,10 @@ func (c *Conn) Reveal(ctx context.Context, n *topology.Node, peer topology.NodeI
 		if err != nil {
 			return err
 		}
+		// The peer has stopped being a primary, or the node has. The keys stay hidden, which is not none.
+		if c.firstRefusal(results) != nil {
+			return nil
+		}
 		for i, s := range chunk {
 			if keys := integer(results[3*i+1]); keys > 0 {
 				n.SlotKeys[s] = keys

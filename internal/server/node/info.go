@@ -75,15 +75,25 @@ func (in info) vitals(caches topology.Caches) topology.Vitals {
 			Evicted: in.int("evicted_keys"),
 		},
 		Replication: in.replication(),
-		Traffic:     topology.Traffic{Requests: in.intOr("instantaneous_ops_per_sec", -1), Clients: in.intOr("connected_clients", -1)},
+		Traffic: topology.Traffic{
+			Requests: in.intOr("instantaneous_ops_per_sec", -1), Clients: in.intOr("connected_clients", -1),
+			Commands: in.int("total_commands_processed"), Accepted: in.int("total_connections_received"),
+		},
 		Disk: topology.Disk{
 			SaveFailed: in["rdb_last_bgsave_status"] == "err", AppendFailed: in["aof_enabled"] == "1" && in["aof_last_write_status"] == "err",
 			LoadedKeys: in.intOr("rdb_last_load_keys_loaded", -1), ExpiredAtLoad: in.int("rdb_last_load_keys_expired"),
+			Changes: in.int("rdb_changes_since_last_save"),
+			Saves: topology.Saves{
+				Running: in["rdb_bgsave_in_progress"] == "1",
+				Count:   in.intOr("rdb_saves", in.int("total_forks")),
+				Last:    in.int("rdb_last_save_time"),
+			},
 		},
-		Expired:      in.int("expired_keys") + in.int("expired_subkeys") + in.int("expired_fields"),
-		Modules:      map[string]int64{},
-		LibraryCount: in.intOr("number_of_libraries", -1),
-		Rejected:     in.int("unexpected_error_replies"),
+		Expired:       in.int("expired_keys"),
+		ExpiredFields: in.int("expired_subkeys") + in.int("expired_fields"),
+		Modules:       map[string]int64{},
+		LibraryCount:  in.intOr("number_of_libraries", -1),
+		Rejected:      in.int("unexpected_error_replies"),
 	}
 	// A server counts its uptime from the start of the second in which it began.
 	v.LongestUptime = time.Duration(in.int("uptime_in_seconds"))*time.Second + time.Duration(in.intOr("server_time_usec", 999_999)%1e6)*time.Microsecond
@@ -115,6 +125,7 @@ func (in info) replication() topology.Replication {
 		LinkUp:        in["master_link_status"] == "up",
 		Syncing:       in["master_sync_in_progress"] == "1",
 		SyncProgress:  in.int("current_save_keys_processed") + in.int("master_sync_read_bytes") + in.int("loading_loaded_bytes"),
+		Followers:     in.int("connected_slaves"),
 		FullSyncs:     in.int("sync_full"),
 		NeverLinked:   down < 0 || down > in.int("uptime_in_seconds")+1, // 6.2 counts from 1970
 		History:       topology.HistoryID(in["master_replid"]),
@@ -132,33 +143,10 @@ func (in info) replication() topology.Replication {
 	return r
 }
 
-// calls is nil if the server did not say.
-func (in info) calls() (calls topology.Calls) {
-	for name := range in {
-		if command, ok := strings.CutPrefix(name, "cmdstat_"); ok {
-			if calls == nil {
-				calls = topology.Calls{}
-			}
-			calls[command] = topology.CallCount{Ran: in.part(name, "calls"), Failed: in.part(name, "failed_calls") + in.part(name, "rejected_calls")}
-		}
-	}
-	return calls
-}
-
 // Stream reads where a primary's stream of writes stands. It costs a fraction of Vitals.
 func (c *Conn) Stream(ctx context.Context) (topology.Replication, error) {
 	reply := c.do(ctx, "INFO", "replication")
 	return parseInfo(reply).replication(), reply.Err()
-}
-
-// Activity reads the vitals together with the counts of commands.
-func (c *Conn) Activity(ctx context.Context) (topology.Facts, error) {
-	replies, err := c.sendAll(ctx, []command{{"INFO"}, {"INFO", "commandstats"}})
-	if err != nil {
-		return topology.Facts{}, err
-	}
-	in := parseInfo(replies...)
-	return topology.Facts{Vitals: in.vitals(c.pool.Caches), Calls: in.calls()}, nil
 }
 
 // Vitals reads the node's memory, keyspace and replication state.

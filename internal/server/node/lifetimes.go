@@ -53,3 +53,20 @@ func (c *Conn) Lifetimes(ctx context.Context, keys []Key) ([]Lifetime, error) {
 	}
 	return lifetimes, nil
 }
+
+// LifetimesAs is Lifetimes for keys that are on the move. One that the node sends elsewhere is missing.
+func (c *Conn) LifetimesAs(ctx context.Context, access Access, keys []Key) ([]Lifetime, error) {
+	replies, err := c.sendPerKey(ctx, access, forEachKey(command{"PTTL", nil}, 1, keys))
+	if err != nil {
+		return nil, err
+	}
+	lifetimes := make([]Lifetime, len(keys))
+	for i, reply := range replies {
+		if err := reply.Err(); err == nil {
+			lifetimes[i] = lifetimeOf(reply)
+		} else if !isMissing(err) {
+			return nil, c.withAddr(err)
+		}
+	}
+	return lifetimes, nil
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -12,9 +13,15 @@ import (
 type Transfer struct {
 	To      topology.PeerAddr
 	Timeout time.Duration // for each read or write that the source makes
-	Replace bool
-	Note    bool // fill in Outcome.Kept
-	copy    bool
+	Access  Access        // of the source
+	// Sample is how many of each batch's last keys to put in Outcome.Sampled.
+	Sample int
+	// Scripts allows EVAL, which fills in Outcome.Kept and Outcome.Parked.
+	Scripts bool
+	// Bracket fills in Sent.Before and Sent.After.
+	Bracket bool
+
+	copy bool
 }
 
 // Batch is the keys of one MIGRATE, which must share a slot.
@@ -23,22 +30,30 @@ type Batch struct {
 	Last bool // the slot has no others in this database
 }
 
+// Slot is that of its keys.
+func (b Batch) Slot() slot.Slot { return slot.ForKey(b.Keys[0].Name) }
+
+// Tail is its last keys.
+func (b Batch) Tail(most int) []Key { return b.Keys[max(len(b.Keys)-most, 0):] }
+
+// Sent is what came of one round trip of MIGRATEs.
+type Sent struct {
+	Outcomes []Outcome
+	// Before and After are the source on either side of them, with hardly a client in between.
+	Before, After Reading
+}
+
 // Outcome is how one MIGRATE ended. After an error, any of its keys may have moved.
 type Outcome struct {
 	Err error
+	// Moved is how many fewer keys the source has in the slot, and Left how many it has.
+	Moved, Left int64
+	// Sampled is the lifetimes that the batch's last keys had just before.
+	Sampled []Lifetime
 	// Kept is the values of the keys that stayed, as they stood then. It is nil if the server did not say.
 	Kept map[string]Value
-}
-
-// MayHaveMoved is false only if the source certainly still has every key of the batch.
-func (o Outcome) MayHaveMoved(b Batch) bool {
-	switch {
-	case replyIs(o.Err, "IOERR error or timeout reading", "MOVED", "CLUSTERDOWN") && o.Kept[b.Keys[0].Name].Exists():
-		return false // a target takes keys in order, and takes none after such an answer
-	case o.Err == nil, isFromTarget(o.Err), replyIs(o.Err, "IOERR error or timeout reading"):
-		return true
-	}
-	return false
+	// Parked is the keys that need Unpark once they have arrived.
+	Parked []Key
 }
 
 // noteKept runs right behind a MIGRATE, ahead of the clients that queued up during it, and dumps
@@ -58,48 +73,113 @@ return kept`
 const LargestNoted = 4 << 20
 
 // Migrate sends each batch with its own MIGRATE, in one round trip.
-func (c *Conn) Migrate(ctx context.Context, t Transfer, batches ...Batch) ([]Outcome, error) {
+func (c *Conn) Migrate(ctx context.Context, t Transfer, batches ...Batch) (Sent, error) {
 	var commands []command
-	noted := func(b Batch) bool { return t.Note && TotalBytes(b.Keys) <= LargestNoted }
-	for _, b := range batches {
-		if commands = append(commands, c.migrateCommand(t, b.Keys)); noted(b) {
-			note := command{"EVAL", noteKept, 0}
-			if !b.Last {
-				note = withKeys(note, b.Keys)
-			}
-			commands = append(commands, append(note, int(slot.ForKey(b.Keys[0].Name))))
-		}
+	if t.Bracket {
+		commands = append(commands, markCommands...)
+	}
+	places := make([]batchPlaces, len(batches))
+	for i, b := range batches {
+		commands, places[i] = c.appendBatch(commands, t, b)
+	}
+	if t.Bracket {
+		commands = append(commands, markCommands...)
 	}
 	ctx, cancel := c.outlasting(ctx, t, len(batches))
 	defer cancel()
 	replies, err := c.send(ctx, commands)
 	if err != nil {
-		return nil, err
+		return Sent{}, err
 	}
-	outcomes := make([]Outcome, len(batches))
+	sent := Sent{Outcomes: make([]Outcome, len(batches))}
 	for i, b := range batches {
-		if outcomes[i].Err, replies = c.withAddr(replies[0].Err()), replies[1:]; !noted(b) {
-			continue
-		}
-		// A refused EVAL leaves Kept nil, which every reader takes for "not known".
-		if kept := fields(replies[0].Val()); len(kept) > 0 {
-			outcomes[i].Kept = map[string]Value{}
-			for name, payload := range kept {
-				outcomes[i].Kept[name] = Value{Payload: str(payload)}
-			}
-		}
-		replies = replies[1:]
+		sent.Outcomes[i] = c.outcomeOf(b, places[i], replies)
 	}
-	return outcomes, nil
+	if t.Bracket {
+		sent.Before, sent.After = Reading{c, replies[:len(markCommands)]}, Reading{c, replies[len(replies)-len(markCommands):]}
+	}
+	return sent, nil
 }
 
+// batchPlaces is where a batch's commands lie in a pipeline.
+type batchPlaces struct {
+	samples    []int
+	migrate    int // the slot is counted just before and after it
+	park, note int // or leftOut
+}
+
+const leftOut = -1
+
+func (c *Conn) appendBatch(commands []command, t Transfer, b Batch) ([]command, batchPlaces) {
+	at := batchPlaces{park: leftOut, note: leftOut}
+	onKeys := func(args command) int {
+		if t.Access == AsImporter {
+			commands = append(commands, command{"ASKING"})
+		}
+		commands = append(commands, args)
+		return len(commands) - 1
+	}
+	script := func(source string) command {
+		args := command{"EVAL", source, 0}
+		if !b.Last {
+			args = withKeys(args, b.Keys)
+		}
+		return append(args, int(b.Slot()))
+	}
+	for _, args := range forEachKey(command{"PTTL", nil}, 1, b.Tail(t.Sample)) {
+		at.samples = append(at.samples, onKeys(args))
+	}
+	count := command{"CLUSTER", "COUNTKEYSINSLOT", int(b.Slot())}
+	if t.Scripts {
+		at.park = onKeys(script(parkFarKeys))
+	}
+	commands = append(commands, count, c.migrateCommand(t, b.Keys), count)
+	at.migrate = len(commands) - 2
+	if t.Scripts && t.Access == AsOwner && TotalBytes(b.Keys) <= LargestNoted {
+		at.note = onKeys(script(noteKept))
+	}
+	return commands, at
+}
+
+func (c *Conn) outcomeOf(b Batch, at batchPlaces, replies []*redis.Cmd) Outcome {
+	before, after := replies[at.migrate-1], replies[at.migrate+1]
+	o := Outcome{Err: c.withAddr(replies[at.migrate].Err()), Moved: int64(len(b.Keys)), Left: -1}
+	if before.Err() == nil && after.Err() == nil {
+		o.Left = integer(after.Val())
+		o.Moved = min(max(integer(before.Val())-o.Left, 0), o.Moved)
+	}
+	for _, i := range at.samples {
+		var life Lifetime
+		if replies[i].Err() == nil {
+			life = lifetimeOf(replies[i])
+		}
+		o.Sampled = append(o.Sampled, life)
+	}
+	if at.park != leftOut {
+		o.Parked = keysNamed(replies[at.park].Val())
+	}
+	if at.note != leftOut && o.Err != nil {
+		o.Kept = keptIn(replies[at.note])
+	}
+	return o
+}
+
+// keptIn is nil for a script that failed or found nothing, which every reader takes for "not known".
+func keptIn(reply *redis.Cmd) (kept map[string]Value) {
+	for name, payload := range fields(reply.Val()) {
+		if kept == nil {
+			kept = map[string]Value{}
+		}
+		kept[name] = Value{Payload: str(payload)}
+	}
+	return kept
+}
+
+// migrateCommand never has REPLACE: a delayed request must not overwrite a client's later write.
 func (c *Conn) migrateCommand(t Transfer, batch []Key) command {
 	const mostOptions = 12
 	args := make(command, 0, mostOptions+len(batch))
 	args = append(args, "MIGRATE", t.To.Host, t.To.Port, "", int(c.db), max(t.Timeout.Milliseconds(), 1))
-	if t.Replace {
-		args = append(args, "REPLACE")
-	}
 	if t.copy {
 		args = append(args, "COPY")
 	}
@@ -114,12 +194,11 @@ func (c *Conn) migrateCommand(t Transfer, batch []Key) command {
 // MissingKey is a name in one of the slots that nobody uses. To MIGRATE it is a write with no effect.
 func MissingKey(slots slot.Set) Key { return Key{Name: slots.KeyStarting("ctl-no-such-key-")} }
 
-// MigrateOne sends one key, and reports whether the node still had it.
-func (c *Conn) MigrateOne(ctx context.Context, t Transfer, key Key) (moved bool, err error) {
+// AwaitWrites returns once the node accepts a write in one of the slots.
+func (c *Conn) AwaitWrites(ctx context.Context, t Transfer, slots slot.Set) error {
 	ctx, cancel := c.outlasting(ctx, t, 1)
 	defer cancel()
-	status, err := c.do(ctx, c.migrateCommand(t, []Key{key})...).Text()
-	return status == "OK", err
+	return c.do(ctx, c.migrateCommand(t, []Key{MissingKey(slots)})...).Err()
 }
 
 // outlasting lets the source's timeouts fire first, or ctl would give up on a transfer that is going well.
@@ -131,9 +210,10 @@ func (c *Conn) outlasting(ctx context.Context, t Transfer, calls int) (context.C
 // It offers a copy of key, whose slot the target must neither own nor import, and expects MOVED.
 func (c *Conn) Rehearse(ctx context.Context, t Transfer, key Key) error {
 	t.copy = true
-	outcomes, err := c.Migrate(ctx, t, Batch{Keys: []Key{key}})
-	if err != nil || replyIs(outcomes[0].Err, "MOVED", "CLUSTERDOWN") {
+	ctx, cancel := c.outlasting(ctx, t, 1)
+	defer cancel()
+	if err := c.do(ctx, c.migrateCommand(t, []Key{key})...).Err(); !replyIs(err, "MOVED", "CLUSTERDOWN") {
 		return err
 	}
-	return outcomes[0].Err
+	return nil
 }

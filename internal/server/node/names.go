@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -51,17 +52,25 @@ func (c *Conn) Clients(ctx context.Context) (map[Client]bool, error) {
 		}
 		return clients, err
 	}
-	for line := range strings.Lines(list) {
-		var client Client
-		for field := range strings.FieldsSeq(line) {
-			switch key, value, _ := strings.Cut(field, "="); key {
-			case "name":
-				client.Name = value
-			case "user":
-				client.User = value
-			}
-		}
-		clients[client] = true
+	for fields := range clientLines(list) {
+		clients[Client{Name: fields["name"], User: fields["user"]}] = true
 	}
 	return clients, err
+}
+
+// clientLines reads CLIENT LIST. Each line reuses the map.
+func clientLines(list string) iter.Seq[map[string]string] {
+	return func(yield func(map[string]string) bool) {
+		fields := map[string]string{}
+		for line := range strings.Lines(list) {
+			clear(fields)
+			for field := range strings.FieldsSeq(line) {
+				name, value, _ := strings.Cut(field, "=")
+				fields[name] = value
+			}
+			if !yield(fields) {
+				return
+			}
+		}
+	}
 }

@@ -23,22 +23,6 @@ var settingsRead = []topology.Setting{
 	topology.AnnouncePort, topology.AnnounceTLSPort, topology.ClientIPv4, topology.ClientIPv6, topology.ClientPort, topology.ClientTLSPort,
 }
 
-// Status is a node's view and vitals at one moment.
-type Status struct {
-	View *topology.View
-	topology.Vitals
-}
-
-// Status reads the view and the vitals in one round trip.
-func (c *Conn) Status(ctx context.Context) (Status, error) {
-	replies, err := c.sendAll(ctx, []command{{"CLUSTER", "NODES"}, {"INFO"}})
-	if err != nil {
-		return Status{}, err
-	}
-	view, err := c.parseView(replies[0])
-	return Status{view, parseInfo(replies[1]).vitals(c.pool.Caches)}, err
-}
-
 func (c *Conn) parseView(reply *redis.Cmd) (*topology.View, error) {
 	listing, err := reply.Text()
 	if err != nil {
@@ -140,7 +124,7 @@ func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 		return err
 	}
 	list, dump, offered := replies[0], replies[1], replies[2]
-	n.Calls = parseInfo(replies[3]).calls()
+	n.Calls = c.callsIn(ctx, replies[3])
 	if n.Users = readUsers(replies[4], replies[5]); n.Users == nil {
 		n.Denied = append(n.Denied, topology.CheckUsers)
 	}

@@ -2,6 +2,8 @@ package node
 
 import (
 	"sync"
+
+	"github.com/ctl/ctl/internal/model/continuity"
 )
 
 // ownCalls counts the commands of copies in pieces that, from a client, could remove keys.
@@ -24,9 +26,10 @@ func (o *ownCalls) add(name string, count int, err error) error {
 }
 
 // TakeOwnCalls returns those counts since it was last called.
-func (c *Conn) TakeOwnCalls() (ran map[string]int64) {
+func (c *Conn) TakeOwnCalls() continuity.Own {
 	c.own.mu.Lock()
 	defer c.own.mu.Unlock()
-	ran, c.own.ran = c.own.ran, nil
-	return ran
+	own := continuity.Own{Calls: c.own.ran}
+	c.own.ran = nil
+	return own
 }

@@ -6,13 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // Stage is how far a copy in pieces has come.
@@ -58,7 +61,8 @@ func (s Staging) temporary(i int) string {
 	return stagingName(s.Slot, s.Token+":"+strconv.Itoa(i))
 }
 
-func (s Staging) keys() (keys []Key) {
+// Keys is the big keys that it copies.
+func (s Staging) Keys() (keys []Key) {
 	for _, name := range s.Names {
 		keys = append(keys, Key{Name: string(name)})
 	}
@@ -86,6 +90,9 @@ func (c *Conn) SaveStaging(ctx context.Context, s Staging) error {
 		args = command{"SET", s.record(), s.encoded(), "PX", (2 * stagingLife).Milliseconds()}
 	}
 	_, err := c.asImporter(ctx, args)
+	if errors.Is(err, redis.Nil) { // the node has evicted the record, which is about to be removed anyway
+		return nil
+	}
 	return err
 }
 
@@ -116,6 +123,49 @@ func (c *Conn) Stagings(ctx context.Context, slots slot.Set) (found []Staging, e
 		found = append(found, s)
 	}
 	return found, nil
+}
+
+// IsTemporary reports whether a key has the name of a copy that is not finished.
+func IsTemporary(k Key) bool {
+	s := Staging{Slot: slot.ForKey(k.Name)}
+	return strings.HasPrefix(k.Name, stagingName(s.Slot, "")) && k.Name != s.record() && k.Name != s.receipt()
+}
+
+// mostStaged is more keys than an attempt leaves in a slot.
+const mostStaged = 256
+
+// DropOrphans removes unfinished copies from slots that the node is importing, and that have no
+// record. The node may have evicted that.
+func (c *Conn) DropOrphans(ctx context.Context, slots slot.Set) (found bool, err error) {
+	lists, err := c.ListKeys(ctx, slots.List(), mostStaged)
+	orphans := slices.DeleteFunc(slices.Concat(lists...), func(k Key) bool { return !IsTemporary(k) })
+	if err != nil || len(orphans) == 0 {
+		return false, err
+	}
+	return true, c.drop(ctx, orphans)
+}
+
+// FindUnrecorded looks for slots whose keys may be finished copies, of which the node has evicted the record.
+func (c *Conn) FindUnrecorded(ctx context.Context, n *topology.Node) error {
+	if n.Memory.Evicted == 0 || n.Calls["rename"].Ran == 0 {
+		return nil
+	}
+	few := func(s slot.Slot) bool { return n.SlotKeys[s] > 0 && n.SlotKeys[s] <= mostStaged }
+	suspects := slot.KeysOf(n.Importing).Filter(few).List()
+	if len(suspects) == 0 {
+		return nil
+	}
+	lists, err := c.ListKeys(ctx, suspects, mostStaged)
+	if err != nil && !IsUnavailable(err) {
+		return err
+	}
+	for i, s := range suspects {
+		isStaged := func(k Key) bool { return strings.HasPrefix(k.Name, stagingName(s, "")) }
+		if err != nil || !slices.ContainsFunc(lists[i], isStaged) {
+			n.Unrecorded = n.Unrecorded.Union(slot.Of(s))
+		}
+	}
+	return nil
 }
 
 // AddPiece extends the copy of the staging's i-th key.
@@ -154,7 +204,7 @@ func (c *Conn) RenameCopies(ctx context.Context, s Staging, keys []TypedKey, ext
 	s.Stage = Renamed
 	args := command{"EVAL", renameCopies, 1, s.record(), s.encoded()}
 	for i, k := range keys {
-		args = append(args, s.temporary(i), k.Key.Name, collections[k.Type].count, extents[i].Members, int64(extents[i].TTL))
+		args = append(args, s.temporary(i), k.Key.Name, collections[k.Type].count, extents[i].Members, int64(extents[i].TTL.Parked()))
 	}
 	reply, err := c.asImporter(ctx, args)
 	if err == nil && integer(reply.Val()) != 1 {
@@ -196,7 +246,7 @@ func (c *Conn) DropTemporaries(ctx context.Context, s Staging) error {
 
 // DropRenamed removes the copies under their real names.
 func (c *Conn) DropRenamed(ctx context.Context, s Staging) error {
-	return c.drop(ctx, s.keys())
+	return c.drop(ctx, s.Keys())
 }
 
 // DropReceipt removes the receipt from the slot's owner.

@@ -78,10 +78,13 @@ func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace 
 	commands, args := make([]command, len(keys)), make(command, 0, mostArgs*len(keys))
 	for i := range keys {
 		start, v := len(args), &values[i]
+		expiry, absolute := v.TTL.RestoreArgs()
 		if v.ExpiresAt != 0 {
-			args = append(args, "RESTORE", &keys[i].Name, int64(v.ExpiresAt), &v.Payload, "ABSTTL")
-		} else {
-			args = append(args, "RESTORE", &keys[i].Name, int64(v.TTL), &v.Payload)
+			expiry, absolute = int64(v.ExpiresAt), true
+		}
+		args = append(args, "RESTORE", &keys[i].Name, expiry, &v.Payload)
+		if absolute {
+			args = append(args, "ABSTTL")
 		}
 		if replace {
 			args = append(args, "REPLACE")

@@ -22,7 +22,7 @@ type Watch struct {
 
 // Watch starts to watch the keys of a staging, and its receipt.
 func (c *Conn) Watch(ctx context.Context, s Staging) (*Watch, error) {
-	w := &Watch{conn: c, socket: c.client.Conn(), keys: s.keys()}
+	w := &Watch{conn: c, socket: c.client.Conn(), keys: s.Keys()}
 	_, err := w.send(ctx, command{"UNLINK", s.receipt()}, withKeys(command{"WATCH", s.receipt()}, w.keys))
 	if err != nil {
 		w.Close(ctx)

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -118,8 +119,8 @@ func requireUnmoved(ctx context.Context, c *discover.Cluster, before *topology.S
 	if err != nil {
 		return err
 	}
-	if old := now.ChangedOwner(before); old != nil {
-		return fmt.Errorf("the slots of %s moved, or it failed, while the backup ran", old)
+	if old := continuity.FirstDisturbed(before, now); old != nil {
+		return fmt.Errorf("the slots of %s moved, or it failed or restarted, while the backup ran", old)
 	}
 	return nil
 }

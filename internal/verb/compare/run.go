@@ -58,7 +58,7 @@ func (o Options) Run(ctx context.Context, s *operation.Session) (*Report, error)
 		err = cmp.Or(source.requireUnchanged(ctx), target.requireUnchanged(ctx))
 	}
 	if err != nil {
-		next := "compare again when neither side is restarting, failing over or moving slots"
+		next := cmp.Or(failure.AdviceOf(err).Text, "compare again when neither side is restarting, failing over or moving slots")
 		if node.IsDenied(err) {
 			next = "allow the user that command"
 		}

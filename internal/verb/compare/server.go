@@ -7,6 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ctl/ctl/internal/model/continuity"
+	"github.com/ctl/ctl/internal/model/failure"
+	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/system/pace"
@@ -49,15 +52,16 @@ func (s *server) uses(db topology.DB) bool { return slices.Contains(s.vitals.Key
 
 func (s *server) requireUnchanged(ctx context.Context) error {
 	now, err := s.conn.Vitals(ctx)
-	before := s.vitals.Replication
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case now.RunID != s.vitals.RunID:
+	}
+	switch change := (continuity.Mark{Vitals: now}).Since(continuity.Mark{Vitals: s.vitals}); {
+	case change.Restarted:
 		return fmt.Errorf("%s restarted", s.conn.Addr())
-	case now.Memory.Evicted > s.vitals.Memory.Evicted && !now.Memory.IsCache:
-		return fmt.Errorf("%s evicted keys, as it is at its maxmemory", s.conn.Addr())
-	case now.Replication.IsPrimary != before.IsPrimary, before.Backlog && now.Replication.History != before.History:
+	case change.Evicted > 0 && !now.Memory.IsCache:
+		return failure.Incomplete.Errorf("%s evicted keys, as it is at its maxmemory", s.conn.Addr()).
+			Advise(guard.OrCache(now.Memory, "raise its maxmemory"))
+	case change.Replaced:
 		return fmt.Errorf("%s failed over", s.conn.Addr())
 	case slices.ContainsFunc(now.Keys.DBs(), func(db topology.DB) bool { return !s.uses(db) }):
 		return fmt.Errorf("%s got keys in a database that was empty", s.conn.Addr())

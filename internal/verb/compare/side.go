@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -109,7 +110,7 @@ func (s *side) requireUnchanged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if old := now.ChangedOwner(s.snap); old != nil {
+	if old := continuity.FirstDisturbed(s.snap, now); old != nil {
 		return fmt.Errorf("in %s, the slots of %s moved, or it failed over", s.name, old)
 	}
 	// A replaced primary may not have heard of its successor yet.

@@ -26,7 +26,7 @@ func (r *run) restartLone(ctx context.Context, old *topology.Node) error {
 	if err := conn.Save(ctx, r.session.Wait); err != nil {
 		return fmt.Errorf("%s was not restarted, because its data could not be saved: %w", old, err)
 	}
-	before, err := conn.Vitals(ctx)
+	before, err := conn.Mark(ctx)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (r *run) restartLone(ctx context.Context, old *topology.Node) error {
 	if err != nil {
 		return err
 	}
-	after, err := cluster.To(n).Activity(ctx)
+	after, err := cluster.To(n).Mark(ctx)
 	if err != nil {
 		return err
 	}

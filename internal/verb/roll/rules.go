@@ -3,8 +3,8 @@ package roll
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/health"
@@ -57,7 +57,7 @@ func requireRestartable(snap *topology.Snapshot, n *topology.Node, step Step) er
 // requireNoOtherRestart catches a command that restarts more than its node, such as all those on a host.
 func requireNoOtherRestart(before, now *topology.Snapshot, step Step) error {
 	for _, n := range now.Live() {
-		if old := before.Node(n.ID); old != nil && old.RunID != n.RunID && (step.Kind != Restart || n.ID != step.Node) {
+		if old := before.Node(n.ID); old != nil && continuity.Of(n).Lineage(continuity.Of(old)).Restarted && (step.Kind != Restart || n.ID != step.Node) {
 			return failure.Incomplete.Errorf("%s restarted unexpectedly: it had %s, and now has %s", n, text.Count(old.Keys.Total(), "key"), text.Number(n.Keys.Total())).
 				Next("check its data, and make sure that the command restarts only the node that it is given")
 		}
@@ -123,26 +123,16 @@ func successor(snap *topology.Snapshot, primary *topology.Node, preferred topolo
 	return slices.MinFunc(fit, func(a, b *topology.Node) int { return rank(a) - rank(b) }), nil
 }
 
-// removers is the commands by which clients remove a key, or its last member.
-var removers = strings.Fields(`del unlink getdel delex delifeq rename renamenx expire pexpire expireat pexpireat
-	lpop rpop blpop brpop lmpop blmpop lmove blmove rpoplpush brpoplpush lrem ltrim spop srem smove hdel hgetdel
-	zrem zpopmin zpopmax bzpopmin bzpopmax zmpop bzmpop zremrangebyscore zremrangebyrank zremrangebylex`)
-
 // unexplainedLoss counts the keys that a primary lacks after its restart, beyond those that have
 // expired, been evicted as before, or been removed by clients since.
-func unexplainedLoss(before topology.Vitals, after topology.Facts, hasAOF bool) int64 {
-	if wasEvicting := before.Memory.Evicted > 0 && before.Memory.Max <= after.Memory.Max; after.Memory.Evicted > 0 && !wasEvicting {
-		return after.Memory.Evicted // its configuration file has a lower maxmemory
+func unexplainedLoss(before, after continuity.Mark, hasAOF bool) int64 {
+	since := after.Since(before)
+	wasEvicting := before.Memory.Evicted > 0 && before.Memory.Max <= after.Memory.Max
+	if since.Evicted > 0 && !wasEvicting {
+		return since.Evicted // its configuration file has a lower maxmemory
 	}
 	if !hasAOF && after.Disk.LoadedKeys >= 0 {
 		return max(before.Keys.Total()-after.Disk.LoadedKeys-after.Disk.ExpiredAtLoad, 0)
 	}
-	explained := after.Keys.Total() + after.Expired + after.Memory.Evicted
-	if !hasAOF { // this server does not count the expired keys that it skips while loading
-		explained += before.Expiring
-	}
-	for _, name := range removers {
-		explained += after.Calls[name].Ran
-	}
-	return max(before.Keys.Total()-explained, 0)
+	return max(before.Keys.Total()-after.Keys.Total()-since.MostRemoved(), 0)
 }

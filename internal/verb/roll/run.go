@@ -10,8 +10,10 @@ import (
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
+	"github.com/ctl/ctl/internal/server/destination"
 	"github.com/ctl/ctl/internal/server/discover"
 	"github.com/ctl/ctl/internal/system/wait"
 )
@@ -131,18 +133,13 @@ func (r *run) awaitStream(ctx context.Context, replica, primary *topology.Node) 
 	if err := wait.Sleep(ctx, betweenAcks); err != nil {
 		return err
 	}
-	goal, err := r.session.Cluster.To(primary).Stream(ctx)
+	goal, err := r.session.Cluster.To(primary).Vitals(ctx)
 	if err != nil {
 		return err
 	}
-	return wait.Poll(ctx, r.session.Wait, func() error {
-		now, err := r.session.Cluster.To(replica).Stream(ctx)
-		if err == nil && now.Offset < goal.Offset {
-			err = fmt.Errorf("%s has not caught up with %s", replica, primary)
-			r.session.Events.Waiting(err)
-		}
-		return err
-	})
+	watcher := destination.Watcher{Pool: r.session.Cluster.Pool, Patience: r.session.Wait, Waiting: r.session.Events.Waiting}
+	_, err = watcher.Await(ctx, primary, replica, goal, slot.Set{})
+	return err
 }
 
 func (r *run) restart(ctx context.Context, snap *topology.Snapshot, n *topology.Node, step Step) error {

@@ -1,0 +1,160 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ctl/ctl/internal/model/continuity"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// Offsets cannot vouch for a target that restarts without a replica, or that dies just after a batch.
+// Keys can. Whatever a successor has, from a snapshot, an append-only file or replication, is its
+// predecessor's writes up to some point. So if it has the last keys that were sent, it has them all.
+
+// Witness is a key that was sent.
+type Witness struct {
+	Name string
+	// Expires is zero if it does not, or if that is not known.
+	Expires time.Time
+}
+
+// step is the witnesses of one batch or job.
+type step struct {
+	from      topology.NodeID
+	db        topology.DB
+	witnesses []Witness
+}
+
+// trail is the last steps, oldest first.
+type trail []step
+
+func (t trail) with(s step) trail {
+	const mostSteps = 12
+	if len(s.witnesses) == 0 {
+		return t
+	}
+	return append(t[max(len(t)-mostSteps+1, 0):], s)
+}
+
+// Question asks whether a target's successor has the keys that its predecessor was sent last.
+type Question struct {
+	To topology.NodeID // the shard's primary at the start
+
+	predecessor continuity.Mark
+	trail       trail
+	restarted   bool // the successor is the same node
+	refuted     bool
+}
+
+// Place is where a witness was sent from.
+type Place struct {
+	From topology.NodeID // the shard's primary at the start
+	DB   topology.DB
+}
+
+// Witnesses lists the keys to look for, leaving out those that may have expired.
+func (q *Question) Witnesses(now time.Time) map[Place][]string {
+	names := map[Place][]string{}
+	for _, s := range q.trail {
+		place := Place{s.from, s.db}
+		for _, w := range s.witnesses {
+			if w.Expires.IsZero() || w.Expires.After(now.Add(time.Second)) {
+				names[place] = append(names[place], w.Name)
+			}
+		}
+	}
+	return names
+}
+
+// Sighting is where a witness was found.
+type Sighting int
+
+// The sightings. A witness that was not looked for has none.
+const (
+	OnTarget Sighting = iota + 1
+	OnSource          // so it had not moved after all
+	Nowhere
+)
+
+// Questions lists those that nothing has answered yet.
+func (l *Ledger) Questions() (open []*Question) {
+	l.each(slot.All(), func(_ slot.Slot, e *entry) {
+		if q := e.question; q != nil && !q.refuted && !slices.Contains(open, q) {
+			open = append(open, q)
+		}
+	})
+	return open
+}
+
+// Answer settles a question with what was found. successor is the node that was searched.
+func (l *Ledger) Answer(q *Question, found map[string]Sighting, successor continuity.Mark) {
+	clientsRemove := l.Activity().MostRemoved() > 0
+	vouched := q.isVouchedFor(found, clientsRemove)
+	l.each(slot.All(), func(_ slot.Slot, e *entry) {
+		switch {
+		case e.question != q:
+		case vouched:
+			e.vouch(&successor)
+		default:
+			q.refuted = true
+		}
+	})
+}
+
+func (e *entry) vouch(successor *continuity.Mark) {
+	e.cause, e.question, e.stored = "", nil, successor
+}
+
+// isVouchedFor allows for clients that have deleted a few of the witnesses, and for clients that
+// have written a few of them again. Lost keys are all the last ones, which deleted keys seldom are.
+func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) bool {
+	var present, absent int
+	lastAbsent := map[topology.NodeID]int{} // from each source, in a row
+	lastStepGone := map[topology.NodeID]bool{}
+	for _, s := range q.trail {
+		arrived, gone := 0, 0
+		for _, w := range s.witnesses {
+			switch found[w.Name] {
+			case OnTarget:
+				arrived++
+				lastAbsent[s.from] = 0
+			case Nowhere:
+				gone++
+				lastAbsent[s.from]++
+			default:
+			}
+		}
+		if arrived+gone > 0 {
+			lastStepGone[s.from] = arrived == 0
+		}
+		present, absent = present+arrived, absent+gone
+	}
+	if absent > present || (absent > 0 && !clientsRemove) {
+		return false
+	}
+	const mostInARow = 3
+	for from, count := range lastAbsent {
+		// A replica can lag by a single batch, where a snapshot is hardly ever that recent.
+		if count > mostInARow || (lastStepGone[from] && !q.restarted) {
+			return false
+		}
+	}
+	return true
+}
+
+// SpotExcuse bounds the keys that can vanish between a look at them just before their MIGRATE and one
+// on the target just after it, if none was about to expire. own is the ASKINGs of that second look.
+//
+// A client can reach an imported key only by ASKING, so the target's other traffic explains nothing.
+func SpotExcuse(source, target continuity.Activity, own int64) int64 {
+	excuse := source.Evicted + source.ExpiredFields + target.Evicted + target.ExpiredFields
+	if source.Wrote {
+		excuse += source.Deleted + source.Expired
+	}
+	if target.Wrote && target.Asked > own {
+		excuse += target.AsDestination().Deleted + target.Expired
+	}
+	return excuse
+}

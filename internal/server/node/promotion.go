@@ -1,0 +1,64 @@
+package node
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/ctl/ctl/internal/model/continuity"
+	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
+)
+
+// AwaitDemotion parks a request on a primary for that long. The server ends it with an error at the
+// moment at which it becomes a replica, which is when it sends its clients to its heir.
+func (c *Conn) AwaitDemotion(ctx context.Context, d time.Duration) error {
+	const moreThanAnyHas = 1 << 20
+	return c.do(ctx, "WAIT", moreThanAnyHas, d.Milliseconds()).Err()
+}
+
+// Reopened is a node that has been told, perhaps in vain, that slots of its shard are migrating.
+type Reopened struct {
+	Slots slot.Set // those that it has marked; none if it is a replica
+	continuity.Promotion
+}
+
+// Reopen marks slots as migrating to their targets, and in the same round trip reads what clients can
+// have done until then.
+func (c *Conn) Reopen(ctx context.Context, targets map[topology.NodeID]slot.Set) (Reopened, error) {
+	var commands []command
+	var slots, marked []slot.Slot
+	for target, its := range targets {
+		slots = append(slots, its.List()...)
+		commands = append(commands, setSlots(its.List(), Migrating, target)...)
+	}
+	commands = append(append(commands, markCommands...), command{"CLIENT", "LIST", "TYPE", "normal"})
+	replies, err := c.send(ctx, commands)
+	if err != nil {
+		return Reopened{}, err
+	}
+	for i, s := range slots {
+		if replies[i].Err() == nil {
+			marked = append(marked, s)
+		}
+	}
+	r := Reopened{Slots: slot.Of(marked...)}
+	r.Now = Reading{c, replies[len(slots):]}.Mark(ctx)
+	r.Clients = c.othersIn(replies[len(replies)-1])
+	return r, nil
+}
+
+// othersIn reads CLIENT LIST, leaving out this run. A node that will not say has a client that writes.
+func (c *Conn) othersIn(list *redis.Cmd) (clients []continuity.Client) {
+	if list.Err() != nil {
+		return []continuity.Client{{LastCommand: "unknown"}}
+	}
+	for fields := range clientLines(str(list.Val())) {
+		if fields["name"] != c.pool.ClientName {
+			seconds, _ := strconv.Atoi(fields["idle"])
+			clients = append(clients, continuity.Client{LastCommand: fields["cmd"], Idle: time.Duration(seconds) * time.Second})
+		}
+	}
+	return clients
+}
