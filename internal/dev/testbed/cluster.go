@@ -32,6 +32,7 @@ type Shape struct {
 type Cluster struct {
 	Servers []*Server
 	t       T
+	routers []*router // of its applications
 }
 
 // StartAll starts count servers that have not met.
@@ -96,8 +97,12 @@ func (s *Server) rename(id string) {
 
 // Add starts another server that has met nobody.
 func (c *Cluster) Add(config Config) *Server {
-	c.Servers = append(c.Servers, Start(c.t, config))
-	return c.Servers[len(c.Servers)-1]
+	s := Start(c.t, config)
+	c.Servers = append(c.Servers, s)
+	for _, r := range c.routers {
+		s.admit(r)
+	}
+	return s
 }
 
 // Addr is the first running server's address.
@@ -273,13 +278,13 @@ func (c *Cluster) Quiesce(primary, replica *Server) {
 func (c *Cluster) FailOver(replica *Server) {
 	c.t.Helper()
 	var asked time.Time
-	Until(c.t, "the replica is promoted", func() bool {
+	Eventually(c.t, func() error {
 		if replica.IsPrimary() {
-			return true
+			return nil
 		}
 		if time.Since(asked) > 6*time.Second && replica.Info("master_link_status") == "up" && replica.Try("CLUSTER", "FAILOVER").Err() == nil {
 			asked = time.Now()
 		}
-		return false
+		return fmt.Errorf("%s is not promoted:\n%s", replica.Addr(), replica.Log())
 	})
 }

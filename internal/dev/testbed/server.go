@@ -50,6 +50,8 @@ type Server struct {
 	process *exec.Cmd
 	exited  chan struct{}
 	client  *redis.Client
+
+	hasApplicationUser bool
 }
 
 // ReservePort finds a port that is free along with its bus port, and keeps other beds off both
@@ -123,6 +125,9 @@ func (s *Server) configuration() string {
 	if s.Delay > 0 {
 		lines = append(lines, fmt.Sprint("cluster-announce-port ", s.Announced), fmt.Sprint("cluster-announce-bus-port ", s.Port+10000))
 	}
+	if s.hasApplicationUser {
+		lines = append(lines, applicationLine)
+	}
 	return strings.Join(append(lines, s.Lines...), "\n") + "\n"
 }
 
@@ -173,6 +178,12 @@ func (s *Server) launch(readyLine string) {
 
 // NewClient connects with no retries. It is closed when t ends.
 func (s *Server) NewClient(db int, timeout time.Duration) *redis.Client {
+	client := redis.NewClient(s.clientOptions(db, timeout))
+	s.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func (s *Server) clientOptions(db int, timeout time.Duration) *redis.Options {
 	o := &redis.Options{
 		Addr: s.Direct(), DB: db, Username: s.User, Password: s.Password, Protocol: 2, DisableIdentity: true,
 		MaxRetries: -1, DialerRetries: 1, DialerRetryTimeout: time.Millisecond, ReadTimeout: timeout, PoolSize: 1000, PipelinePoolSize: -1,
@@ -180,9 +191,7 @@ func (s *Server) NewClient(db int, timeout time.Duration) *redis.Client {
 	if s.TLS != nil {
 		o.TLSConfig = s.TLS.client
 	}
-	client := redis.NewClient(o)
-	s.t.Cleanup(func() { _ = client.Close() })
-	return client
+	return o
 }
 
 // Log is what the server has logged since it last started.

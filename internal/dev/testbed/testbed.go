@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 )
 
@@ -36,9 +37,18 @@ type Build struct {
 // ServerVariable names the server to use, instead of the one on PATH.
 const ServerVariable = "CTL_TEST_SERVER"
 
-// DefaultBuild fails if there is no server: nothing is ever skipped for lack of one.
+// skipIfShort keeps go test -short away from servers. Every test that needs one first asks for a Build.
+func skipIfShort(t T) {
+	t.Helper()
+	if test, isTest := t.(testing.TB); isTest && testing.Short() {
+		test.Skip("needs a server, which -short rules out")
+	}
+}
+
+// DefaultBuild fails if there is no server: only -short skips a test that needs one.
 func DefaultBuild(t T) Build {
 	t.Helper()
+	skipIfShort(t)
 	for _, name := range []string{os.Getenv(ServerVariable), "redis-server", "valkey-server"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return BuildAt(t, path)
@@ -57,6 +67,7 @@ const OtherServerVariable = "CTL_TEST_OTHER_SERVER"
 // It fails if none is named.
 func OtherBuild(t T) Build {
 	t.Helper()
+	skipIfShort(t)
 	path, err := exec.LookPath(os.Getenv(OtherServerVariable))
 	if err != nil {
 		t.Fatalf("%s must name a second server, as make has it do: %v", OtherServerVariable, err)
