@@ -143,6 +143,9 @@ func TestApplicationRidesOutHarmlessEvents(t *testing.T) {
 	replica.Kill() // it must come back with the user
 	replica.Start()
 	c.Settle()
+	for _, s := range c.Servers { // or its vote would be lost
+		Until(t, "the links are up", func() bool { return !strings.Contains(s.Do("CLUSTER", "NODES"), "disconnected") })
+	}
 	c.FailOver(replica)
 	c.AwaitRoles(2)
 	primary.Kill() // the subscriber must find another server
