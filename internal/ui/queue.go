@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/text"
 )
@@ -24,12 +25,21 @@ const (
 	progress
 )
 
-const mostNoteBytes = 1 << 20
+const (
+	mostNoteBytes        = 1 << 20
+	longestWriteToMemory = time.Minute
+)
 
 // stream is where a queue writes.
 type stream struct {
 	io.Writer
 	failed error // the first failure, except that any other replaces a closed pipe; under the queue's lock
+}
+
+// isFile is also true of a pipe, a terminal or a socket.
+func (s *stream) isFile() bool {
+	_, hasDescriptor := s.Writer.(syscall.Conn)
+	return hasDescriptor
 }
 
 type entry struct {
@@ -95,7 +105,7 @@ func (q *queue) advance(err error) (next entry, more bool) {
 		close(q.shrunk)
 		q.shrunk = nil
 	}
-	if len(q.waiting) == 0 || q.closed {
+	if len(q.waiting) == 0 {
 		return entry{}, false
 	}
 	return q.waiting[0], true
@@ -128,10 +138,24 @@ func (q *queue) failureOf(s *stream) error {
 }
 
 // close drops what is still waiting, and all that comes later.
+//
+// A write that has begun cannot be called off. One to a file is left behind: its reader may have
+// stopped for good, and a file is safe to share. Any other writer, such as a buffer, is its
+// owner's again once ctl returns, so close waits for that write, which only a busy machine delays.
 func (q *queue) close() {
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.closed = true
+	if len(q.waiting) > 1 {
+		q.waiting = q.waiting[:1]
+	}
+	q.closed, q.dropped = true, 0
+	mustWait := len(q.waiting) > 0 && !q.waiting[0].to.isFile()
+	q.mu.Unlock()
+	if !mustWait {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), longestWriteToMemory)
+	defer cancel()
+	_ = q.flush(ctx, essential, note, progress)
 }
 
 func readerLeft(err error) bool { return errors.Is(err, syscall.EPIPE) }

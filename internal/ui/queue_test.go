@@ -66,6 +66,59 @@ func TestABlockedReaderGetsEveryResultInOrderAndBoundedNotes(t *testing.T) {
 	})
 }
 
+// blockedFile is a gate that passes for a file, such as a pipe whose reader has stopped.
+type blockedFile struct {
+	*gate
+	syscall.Conn
+}
+
+// The caller reads such an output as soon as Close returns, however late the writing goroutine runs.
+func TestCloseOutlastsAWriteToMemory(t *testing.T) {
+	for _, isInterrupted := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			stderr := newGate()
+			u := newUI(io.Discard, stderr)
+			u.Progress(event.Progress{Keys: 1, TotalKeys: 2})
+			time.Sleep(time.Minute)
+			stderr.requireBlocked(t)
+			ctx, interrupt := context.WithCancel(t.Context())
+			defer interrupt()
+			if isInterrupted {
+				interrupt()
+			}
+			var closed atomic.Bool
+			go func() {
+				_ = u.Close(ctx)
+				closed.Store(true)
+			}()
+			time.Sleep(10 * time.Second)
+			if closed.Load() {
+				t.Errorf("interrupted %v: Close returned during a write", isInterrupted)
+			}
+			close(stderr.open)
+			synctest.Wait()
+			if !closed.Load() {
+				t.Errorf("interrupted %v: Close still waits after the write", isInterrupted)
+			}
+		})
+	}
+}
+
+func TestCloseLeavesAWriteToABlockedFileBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stderr := blockedFile{gate: newGate()}
+		defer close(stderr.open)
+		u := newUI(io.Discard, stderr)
+		u.Progress(event.Progress{Keys: 1, TotalKeys: 2})
+		time.Sleep(time.Minute)
+		stderr.requireBlocked(t)
+		start := time.Now() // on the bubble's clock
+		if err := u.Close(t.Context()); err != nil || time.Since(start) > time.Second {
+			t.Fatalf("got %v after %v", err, time.Since(start))
+		}
+	})
+}
+
 func TestBlockedProgressHoldsBackNeitherTheResultNorTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
