@@ -77,7 +77,7 @@ func TestTrafficIsARate(t *testing.T) {
 	advice := ctl(t, "slots", x.Addr(), "--by", "network", "--json").exits(4, "cluster-slot-stats-enabled").json().Advice
 	shell(t, t.TempDir(), advice+" --yes").exits(0)
 	x.Load(testbed.Strings{Prefix: testbed.Tag(1), Count: 2000, Size: 1000}) // before the period, so it must not count
-	writer := x.Write(testbed.Workload{Slots: slot.Span(20, 25)})
+	app := x.Write(testbed.Workload{Slots: slot.Span(20, 25)})
 	for _, metric := range []string{"cpu", "network"} {
 		var doc struct{ Slots []struct{ Slot slot.Slot } }
 		must(t, json.Unmarshal([]byte(readOnly(t).run(t, "slots", x.Addr(), "--by", metric, "--period", "1s", "--json").exits(0).stdout), &doc))
@@ -85,7 +85,7 @@ func TestTrafficIsARate(t *testing.T) {
 	}
 	ctl(t, "rebalance", x.Addr(), "--by", "network", "--period", "3s", "--yes").exits(0)
 	equal(t, "the busy slots are spread", x.a.Slots().Intersect(slot.Span(20, 25)).Len() < 6, true)
-	writer.Verify()
+	app.Verify()
 }
 
 func TestKeyslotAgreesWithTheServer(t *testing.T) {

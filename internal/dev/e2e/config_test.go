@@ -73,6 +73,7 @@ func TestConfigSet(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{})
 	isSet := func(r request) bool { return r.is("CONFIG SET") }
+	app := x.Write(testbed.Workload{Slots: slotsOfA}) // not on b, which restarts empty
 	readOnly(t).run(t, x.configSet("maxmemory", "1gb", "--simulate")...).exits(0, "OLD VALUE", "1gb")
 	for _, words := range [][]string{{"nonesuch", "1"}, {"max*", "1"}, {"port", "1"}, {"databases", "2"}, {"maxmemory", "much"}} {
 		readOnly(t).run(t, x.configSet(words...)...).exits(4)
@@ -95,6 +96,7 @@ func TestConfigSet(t *testing.T) {
 
 	t.Log(hooked(3, isSet, func() fate { return loseReply }).run(t, x.configSet("hz", "30")...).exits(1, "old value again"))
 	x.requireSetting("hz", "10")
+	app.Verify()
 
 	// A server cannot rename its new file over a folder.
 	file := filepath.Join(x.b.Dir, "server.conf")

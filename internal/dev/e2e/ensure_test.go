@@ -21,8 +21,9 @@ type fleet struct {
 }
 
 func (f *fleet) start(hosts ...string) (servers []*testbed.Server) {
-	servers = testbed.StartAll(f.t, testbed.Config{NodeTimeout: quickFailover}, len(hosts), hosts...).Servers
-	f.Servers = append(f.Servers, servers...)
+	for _, host := range hosts {
+		servers = append(servers, f.Add(testbed.Config{NodeTimeout: quickFailover, Host: host}))
+	}
 	return servers
 }
 
@@ -75,12 +76,12 @@ func TestEnsureAloneRunsAClustersLife(t *testing.T) {
 			three := f.start(threeHosts...)
 			f.ensure(three, 1)
 			data := f.Load(testbed.Strings{Prefix: "key", Count: 3000, Size: 20})
-			writer := f.Write(testbed.Workload{})
+			app := f.Write(testbed.Workload{})
 			five := slices.Concat(three, f.start("127.0.0.5", "127.0.0.5", "127.0.0.6", "127.0.0.6"))
 			f.ensure(five, 1)
 
 			// A crash loses the writes that a replica has yet to get, with or without ctl.
-			writer.Verify()
+			app.Verify()
 			lost := func(s *testbed.Server) bool { return s.Host == "127.0.0.3" }
 			for _, s := range five {
 				if lost(s) && s.IsPrimary() {
@@ -92,10 +93,10 @@ func TestEnsureAloneRunsAClustersLife(t *testing.T) {
 			}
 			f.AwaitRoles(5)
 			five = append(slices.DeleteFunc(five, lost), f.start("127.0.0.7", "127.0.0.7")...)
-			writer = f.Write(testbed.Workload{Seed: 1})
+			app = f.Write(testbed.Workload{Seed: 1})
 			f.ensure(five, 1)
 			f.ensure(five[4:], 1)
-			writer.Verify()
+			app.Verify()
 			f.RequireIntact(data)
 			equal(t, "ctl was killed in each stage", random == nil || f.kills >= 4, true)
 		})

@@ -235,10 +235,11 @@ func TestFixAfterAFailoverInTheMiddleOfAMove(t *testing.T) {
 			}
 			if strings.HasSuffix(name, "crashes") {
 				testbed.Until(t, "the replica is elected", x.crash(victim).IsPrimary)
+				ctl(t, "fix", x.c.Addr(), "--yes").failsOnlyForADeadPrimary()
 			} else {
 				x.FailOver(x.ReplicaOf(victim))
+				ctl(t, "fix", x.c.Addr(), "--yes").exits(0)
 			}
-			ctl(t, "fix", x.c.Addr(), "--yes").succeedsButForADeadPrimary()
 			x.Settle()
 			x.RequireIntact(data...)
 		})

@@ -40,20 +40,17 @@ func TestImportDeletesOnlyWhatTheReplicasHave(t *testing.T) {
 }
 
 // A restart reorders the keys, so the SCAN cursor then means something else.
-func TestImportFromASourceThatRestartsIsCompleteOrFails(t *testing.T) {
+func TestImportFromASourceThatRestartsFails(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{})
 	source, d := standalone(t, testbed.Config{}, 4000)
 	source.Do("SAVE")
 	// While ctl talks to the cluster, so that no request to the source fails.
-	o := once(d.Count/2, restores, func() {
+	once(d.Count/2, restores, func() {
 		source.Kill()
 		source.Start()
-	}).run(t, x.importFrom(source)...)
-	if o.code != 0 {
-		o.exits(1)
-		ctl(t, x.importFrom(source)...).exits(0)
-	}
+	}).run(t, x.importFrom(source)...).exits(1, source.Addr())
+	ctl(t, x.importFrom(source)...).exits(0)
 	x.RequireIntact(d)
 }
 

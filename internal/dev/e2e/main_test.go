@@ -80,6 +80,12 @@ func (o outcome) succeedsButForADeadPrimary() outcome {
 	if o.code == 0 {
 		return o
 	}
+	return o.failsOnlyForADeadPrimary()
+}
+
+// failsOnlyForADeadPrimary requires fix to end with one error: a primary that has been replaced is still down.
+func (o outcome) failsOnlyForADeadPrimary() outcome {
+	o.t.Helper()
 	return o.exits(1, "error: 1 error that fix cannot repair", "it owns no slots, as after a failover")
 }
 

@@ -17,6 +17,7 @@ func TestAddNode(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{Config: testbed.Config{NodeTimeout: quickFailover}, Hosts: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}})
 	data := x.Fill(slotsOfA, 2)
+	app := x.Write(testbed.Workload{Slots: slotsOfA.Union(slotsOfB)})
 	primary, replica := x.Add(testbed.Config{NodeTimeout: quickFailover}), x.Add(x.a.Config)
 	if x.a.Build.AtLeast(7, 0) {
 		for _, s := range x.Servers[:3] {
@@ -42,6 +43,7 @@ func TestAddNode(t *testing.T) {
 	if x.a.Build.AtLeast(7, 0) {
 		equal(t, "the function's result", primary.Do("FCALL", "hello", 0), "1")
 	}
+	app.Verify()
 	x.Settle()
 	x.RequireIntact(data...)
 }
@@ -51,6 +53,7 @@ func TestDelNode(t *testing.T) {
 	// The ban on a forgotten node is a minute, and Valkey's return comes after one node timeout.
 	x := newTrio(t, testbed.Shape{Replicas: 1, Config: testbed.Config{NodeTimeout: quickFailover}})
 	data := x.Fill(slotsOfA, 2)
+	app := x.Write(testbed.Workload{Slots: slotsOfA.Union(slotsOfB)})
 	id, orphan, dead := x.a.ID(), x.ReplicaOf(x.a), x.ReplicaOf(x.c)
 	readOnly(t).run(t, "del-node", x.c.Addr(), id[:6], "--yes").exits(4, "--drain")
 	readOnly(t).run(t, "del-node", x.c.Addr(), id, "--drain", "--simulate").exits(0, "200 slots")
@@ -72,6 +75,7 @@ func TestDelNode(t *testing.T) {
 	for _, s := range x.Running() {
 		equal(t, "members", len(s.View().Members), 4)
 	}
+	app.Verify()
 	x.RequireIntact(data...)
 }
 
@@ -79,7 +83,7 @@ func TestFailoverAndPlacement(t *testing.T) {
 	t.Parallel()
 	hosts := []string{"127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.3", "127.0.0.4", "127.0.0.2"}
 	x := newTrio(t, testbed.Shape{Replicas: 1, Hosts: hosts, Config: testbed.Config{NodeTimeout: 2 * time.Second}})
-	writer := x.Write(testbed.Workload{Slots: slotsOfA, Appends: true})
+	app := x.Write(testbed.Workload{Slots: slotsOfA})
 	successor := x.ReplicaOf(x.a)
 	ctl(t, "check", x.Addr(), "--strict").exits(0)
 	ctl(t, "failover", x.Addr(), "--evacuate", "127.0.0.9", "--yes").exits(2, "127.0.0.2")
@@ -98,7 +102,7 @@ func TestFailoverAndPlacement(t *testing.T) {
 	readOnly(t).run(t, append([]string{"failover", x.Addr(), "--evacuate", "east", "--yes"}, zones...)...).exits(4, "no replica in sync elsewhere")
 	ctl(t, append([]string{"failover", x.Addr(), "--evacuate", "west", "--yes"}, zones...)...).exits(0)
 	equal(t, "c is a primary", x.c.IsPrimary(), false)
-	writer.Verify()
+	app.Verify()
 	x.RequireWhole()
 }
 
@@ -145,6 +149,7 @@ func TestCreateSpreadsOverZones(t *testing.T) {
 func TestCallAndSetTimeout(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{Empty: 1})
+	app := x.Write(testbed.Workload{Slots: slot.Span(400, 499)}) // on c, whose keys nothing counts
 	x.a.Do("RPUSH", testbed.Tag(1), "a\x1b[2J", "b")
 	ctl(t, "call", x.Addr(), "DBSIZE").exits(0, x.a.Addr()+": 1", x.b.Addr()+": 0")
 	ctl(t, "call", x.Addr(), "LRANGE", testbed.Tag(1), "0", "-1").exits(1, `a\x1b[2J`, x.b.Addr()+": (error) MOVED")
@@ -164,4 +169,5 @@ func TestCallAndSetTimeout(t *testing.T) {
 	ctl(t, "call", x.Addr(), "PING").exits(1, "1 of 4")
 	ctl(t, "--cluster", "set-timeout", x.Addr(), "9000").exits(1, "3 OK, 1 ERR")
 	ctl(t, "__complete", "del-node", x.Addr(), "").exits(0, x.b.ID()[:8]+"\tprimary "+x.b.Addr())
+	app.Verify()
 }

@@ -21,7 +21,7 @@ func TestWeightedRebalanceUnderWrites(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		c := testbed.Form(t, testbed.Shape{Primaries: 3, Empty: 1, Replicas: 1})
 		data := c.Load(testbed.Strings{Prefix: "key:", Count: 20_000, Size: 50})
-		writer := c.Write(testbed.Workload{Appends: true})
+		app := c.Write(testbed.Workload{})
 		args := []string{"rebalance", c.Addr(), "--weight", c.Servers[3].Addr() + "=0.5", "--engine", engine, "--json"}
 
 		simulated := readOnly(t).run(t, append(args, "--simulate")...).exits(0).json()
@@ -37,8 +37,8 @@ func TestWeightedRebalanceUnderWrites(t *testing.T) {
 			equal(t, "the simulated move", simulated.Moves[i].Slots.String(), move.Slots.String())
 		}
 		equal(t, "moves of a second run", len(ctl(t, append(args, "--yes")...).exits(0).json().Moves), 0)
-		writer.Verify()
-		equal(t, "writes that failed", writer.Failed, 0)
+		app.Verify()
+		equal(t, "writes that failed", app.Failed, 0)
 		ctl(t, "check", c.Addr()).exits(0)
 	})
 }
@@ -118,7 +118,7 @@ func TestNoNodeIsSourceAndTargetAtOnce(t *testing.T) {
 		x := newTrio(t, testbed.Shape{})
 		moving := slot.FromRanges(slot.Range{First: 0, Last: 49}, slot.Range{First: 200, Last: 249}, slot.Range{First: 400, Last: 449})
 		data := x.Fill(moving, 5)
-		writer := x.Write(testbed.Workload{Slots: moving, Appends: true})
+		app := x.Write(testbed.Workload{Slots: moving})
 		saved := plan.Saved{Version: 1}
 		for i, s := range x.Servers {
 			id, next, slots := topology.NodeID(s.ID()), topology.NodeID(x.Servers[(i+1)%3].ID()), s.Slots()
@@ -153,7 +153,7 @@ func TestNoNodeIsSourceAndTargetAtOnce(t *testing.T) {
 			equal(t, s.Addr()+" was seen in each role", sources[s] && targets[s], true)
 		}
 		equal(t, "the first slots of a", x.a.Slots().String(), "50-199,400-449")
-		writer.Verify()
+		app.Verify()
 		x.RequireIntact(data...)
 	})
 }
@@ -211,7 +211,7 @@ func TestClientsFollowAMove(t *testing.T) {
 		released := make(chan error, 1)
 		go func() { released <- x.a.Try("BLPOP", testbed.Tag(5)+"queue", 0).Err() }()
 		testbed.Until(t, "a client blocks", func() bool { return x.a.Number("blocked_clients") == 1 })
-		writer := x.Write(testbed.Workload{Slots: slotsOfA.Head(100), Appends: true})
+		app := x.Write(testbed.Workload{Slots: slotsOfA.Head(100)})
 		scripted, pushes := testbed.Tag(7)+"scripted", 0
 		watching(func(r request) {
 			if r.moves() {
@@ -222,7 +222,7 @@ func TestClientsFollowAMove(t *testing.T) {
 			}
 		}).run(t, x.reshard(x.b, "0-99", "--engine", engine)...).exits(0)
 		equal(t, "the blocked client is redirected", strings.HasPrefix((<-released).Error(), "MOVED 5"), true)
-		writer.Verify()
+		app.Verify()
 		equal(t, "pushes by a script", x.b.Do("LLEN", scripted), strconv.Itoa(pushes))
 
 		replica := x.ReplicaOf(x.b)
@@ -234,7 +234,7 @@ func TestClientsFollowAMove(t *testing.T) {
 			s.Start()
 		}
 		x.Settle()
-		writer.Verify()
+		app.Verify()
 	})
 }
 

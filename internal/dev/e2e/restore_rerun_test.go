@@ -14,9 +14,7 @@ func TestRerunFinishesAnInterruptedRestore(t *testing.T) {
 	restoresPlainKey := func(r request) bool { return r.is("RESTORE PLAIN:") }
 	for _, how := range []fate{loseRequest, loseReply} {
 		target.flush()
-		if o := killedAt(30, how, restoresPlainKey).run(t, args...); o.code == 0 {
-			t.Fatalf("want a failure from %s", o)
-		}
+		killedAt(30, how, restoresPlainKey).run(t, args...).exits(1)
 		if written := len(target.contents()); written == 0 || written >= len(want) {
 			t.Fatalf("the interrupted restore wrote %d of %d keys", written, len(want))
 		}

@@ -46,9 +46,7 @@ func TestRestoreAndImportKeepEveryTypeInAnyShape(t *testing.T) {
 
 		five.do("SET", "plain:7", "newer")
 		five.do("DEL", "stream:groups")
-		if o := ctl(t, "restore", five.addr(), dir, "--yes"); o.code == 0 || !strings.Contains(o.String(), "--replace") {
-			t.Fatalf("want a failure that names --replace from %s", o)
-		}
+		ctl(t, "restore", five.addr(), dir, "--yes").exits(1, "--replace")
 		equal(t, "the value that differs", five.do("GET", "plain:7"), "newer")
 		equal(t, "different values", compared(t, 1, five, source).Value.String(), "1 [0/plain:7]")
 		ctl(t, "restore", five.addr(), dir, "--replace", "--yes").exits(0)
@@ -100,8 +98,8 @@ func requireDamageRefused(t *testing.T, empty *keyspace, backup string) {
 			whole, err := os.ReadFile(slices.Max(files))
 			must(t, err)
 			must(t, damage(slices.Max(files), whole))
-			if o := ctl(t, "restore", empty.addr(), dir, "--yes"); o.code == 0 {
-				t.Fatalf("a %s file passed: %s", name, o)
+			if o := ctl(t, "restore", empty.addr(), dir, "--yes"); o.code != 4 {
+				t.Fatalf("want a refusal of a %s file from %s", name, o)
 			}
 			empty.requireHolds(nil)
 		}

@@ -95,10 +95,10 @@ func TestRollRestartsEveryNode(t *testing.T) {
 	r.roll("sleep 60", "--exec-timeout", "100ms").exits(1, "was stopped after")
 	equal(t, "restarts so far", len(r.restarted), 0)
 
-	writer := x.Write(testbed.Workload{Seed: 1})
+	app := x.Write(testbed.Workload{Seed: 1})
 	o := r.roll(r.command(), "--json").exits(0, `"changed": true`, "asking for")
 	o.json()
-	writer.Verify()
+	app.Verify()
 	r.requireRolled(3)
 	x.RequireIntact(data...)
 }
@@ -109,7 +109,7 @@ func TestRollUpgradesAndContinues(t *testing.T) {
 	c := testbed.Form(t, testbed.Shape{Config: testbed.Config{Build: older}, Primaries: 2, Replicas: 2})
 	data, r := c.Fill(slotsOfA.Head(20), 10), newRestarter(t, c)
 	r.whileDown = func(s *testbed.Server) { s.Build = newer }
-	writer := c.Write(testbed.Workload{Seed: 2})
+	app := c.Write(testbed.Workload{Seed: 2})
 
 	// It stops at the worst time: a newer replica leads, and the old primary has yet to restart.
 	failing := fmt.Sprintf(`[ "$CTL_NODE_ID" != %s ] || exit 1; %s`, c.Servers[0].ID(), r.command())
@@ -118,7 +118,7 @@ func TestRollUpgradesAndContinues(t *testing.T) {
 	cutoff := regexp.MustCompile(`--started-before '?([^ ']+)`).FindStringSubmatch(advice)[1]
 	r.roll(r.command(), "--started-before", cutoff).exits(0, "Skip")
 	r.roll(r.command(), "--started-before", cutoff, "--json").exits(0, `"changed": false`)
-	writer.Verify()
+	app.Verify()
 	r.requireRolled(2)
 	c.RequireIntact(data...)
 }
@@ -157,9 +157,9 @@ func TestRollOfAPrimaryWithNoReplica(t *testing.T) {
 				setUser = append(setUser, word)
 			}
 			s.Do(setUser...)
-			writer := c.Write(testbed.Workload{Seed: 3})
+			app := c.Write(testbed.Workload{Seed: 3})
 			r.roll(r.command(), "--accept-downtime", "--user", "roller", "--pass", "s3cret-of-roll").exits(0, "DOWNTIME")
-			writer.Verify()
+			app.Verify()
 			c.RequireIntact(data...)
 
 			r.whileDown = func(s *testbed.Server) {

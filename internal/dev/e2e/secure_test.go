@@ -69,6 +69,7 @@ func TestEveryCommandWithTLSAndTheDocumentedACL(t *testing.T) {
 	change("add-node", extra.Addr(), a.Addr())
 	change("add-node", replica.Addr(), a.Addr(), "--replica-of", b.Addr())
 	data := c.Fill(slot.Span(0, 99), 10)
+	app := c.Write(testbed.Workload{Slots: slot.Span(0, 49).Union(slot.Span(5000, 5999))})
 	change("reshard", a.Addr(), "--to", extra.ID(), "--range", "0-19", "--engine", "classic")
 	engine := change("reshard", a.Addr(), "--to", extra.ID(), "--range", "20-39").json().Moves[0].Engine
 	equal(t, "the atomic engine is used", engine == "atomic", build.HasAtomic())
@@ -79,6 +80,7 @@ func TestEveryCommandWithTLSAndTheDocumentedACL(t *testing.T) {
 	change("config", "set", a.Addr(), "maxmemory", "1gb")
 	change("call", a.Addr(), "CONFIG", "SET", "maxmemory-samples", "6")
 	change("backup", a.Addr(), filepath.Join(dir, "backup"))
+	app.Verify()
 
 	// A duplicate, and a gap in the coverage.
 	auth := []any{"COPY", "AUTH2", "admin", "root"}
@@ -115,6 +117,26 @@ func TestEveryCommandWithTLSAndTheDocumentedACL(t *testing.T) {
 	change("del-node", a.Addr(), extra.ID(), "--drain")
 	extra.Kill()
 	c.RequireIntact(data...)
+}
+
+func TestWeightedRebalanceUnderTheApplicationWithTheDocumentedACL(t *testing.T) {
+	t.Parallel()
+	eachEngine(t, func(t *testing.T, engine string) {
+		_, changing := documentedRules(t, testbed.DefaultBuild(t))
+		config := testbed.Config{User: "admin", Password: "root", Lines: []string{
+			"user default off", "user admin on >root ~* &* +@all", "masteruser admin", "masterauth root",
+			"user changer on >s3cret-of-ctl" + changing,
+		}}
+		c := testbed.Form(t, testbed.Shape{Config: config, Primaries: 3, Empty: 1, Replicas: 1})
+		data := c.Load(testbed.Strings{Prefix: "key:", Count: 20_000, Size: 50})
+		app := c.Write(testbed.Workload{Rate: 2000})
+		ctl(t, "rebalance", c.Addr(), "--weight", c.Servers[3].Addr()+"=0.5", "--engine", engine, "--yes",
+			"--user", "changer", "--pass", "s3cret-of-ctl").exits(0)
+		equal(t, "the new primary's share", c.Servers[3].Slots().Len(), 2340)
+		app.Verify()
+		equal(t, "writes that failed", app.Failed, 0)
+		c.RequireIntact(data)
+	})
 }
 
 func TestCertificateMustNameTheNode(t *testing.T) {

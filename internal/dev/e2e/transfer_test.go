@@ -65,6 +65,7 @@ func TestImport(t *testing.T) {
 		commands = append(commands, []any{"SET", data.Key(i), data.Value(i), "EX", 5000}, []any{"SADD", "set", fmt.Sprint("member", i)})
 	}
 	source.Pipe(commands)
+	app := x.Write(testbed.Workload{})
 	args := []string{"import", x.Addr(), "--from", source.Addr(), "--yes"}
 	readOnly(t).run(t, append(args, "--simulate")...).exits(0, "3,001 keys")
 	readOnly(t).run(t, "import", x.Addr(), "--from", x.b.Addr(), "--yes").exits(4, "same cluster")
@@ -88,5 +89,6 @@ func TestImport(t *testing.T) {
 		run(t, append(args, "--move", "--replace")...).exits(1, "database 1")
 	equal(t, "members", x.OwnerOf(slot.ForKey("set")).Do("SCARD", "set"), "3002")
 	equal(t, "keys left", source.Do("DBSIZE"), "0")
+	app.Verify()
 	x.RequireIntact(data)
 }
