@@ -29,9 +29,28 @@ func TestFixUnderTheApplication(t *testing.T) {
 	equal(t, "the owner after a fix", x.OwnerOf(1), x.b)
 
 	x.halfMove(2)
+	resume := app.Pause()
 	ctl(t, x.fix("--roll-back")...).exits(0, "is undone")
+	resume()
 	equal(t, "the owner after a roll-back", x.OwnerOf(2), x.a)
 	app.Verify()
+	x.RequireIntact(data...)
+}
+
+// A client that writes to a key on its way back starts that key afresh, or deletes nothing.
+func TestRollBackDoesNotSucceedWithDamage(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Replicas: 1})
+	data := x.Fill(slot.Of(1), 2000)
+	app := x.Write(testbed.Workload{Slots: slot.Of(1), Rate: 2000})
+	x.halfMove(1)
+	o := ctl(t, x.fix("--roll-back")...)
+	if damage := app.Damage(); len(damage) > 0 {
+		t.Logf("%d keys are damaged, such as %s", len(damage), damage[0])
+		o.exits(1, "slot 1")
+	} else {
+		o.exits(0, "is undone")
+	}
 	x.RequireIntact(data...)
 }
 

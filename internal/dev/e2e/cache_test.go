@@ -31,13 +31,6 @@ func newFullCache(t *testing.T, shape testbed.Shape) fullCache {
 	return x
 }
 
-// addEmpty starts a server with the limit of the others.
-func (x fullCache) addEmpty() *testbed.Server {
-	s := x.Add(testbed.Config{})
-	s.LimitMemory(x.maxMemory, cachePolicy)
-	return s
-}
-
 func (x fullCache) verify() {
 	x.t.Helper()
 	x.app.Verify()
@@ -139,12 +132,15 @@ func TestCacheLosesANode(t *testing.T) {
 	x.verify()
 }
 
-// A quarter of three full nodes would fit. But here the new node has less room than that.
+// The new node is smaller than the others, or its share of their keys would fit.
 func TestCacheGainsANode(t *testing.T) {
 	t.Parallel()
-	x := newFullCache(t, testbed.Shape{Slots: []slot.Set{slot.Span(0, 5460), slot.Span(5461, 10922), slot.Span(10923, 16383)}})
-	added := x.addEmpty()
-	setMaxmemory(added, 1<<20)
+	thirds := []slot.Set{slot.Span(0, 5460), slot.Span(5461, 10922), slot.Span(10923, 16383)}
+	x := newFullCache(t, testbed.Shape{Slots: thirds})
+	x.FillCache(cachePolicy) // each time makes it larger
+	x.FillCache(cachePolicy)
+	added := x.Add(testbed.Config{})
+	added.LimitMemory(added.Number("used_memory")+4<<20, cachePolicy)
 	x.evicts("add-node", added.Addr(), x.Addr(), "--rebalance", "--yes")
 	equal(t, "the new primary's share", added.Slots().Len(), slot.Count/4)
 	x.verify()
@@ -211,8 +207,8 @@ func TestFullCacheIsNoFinding(t *testing.T) {
 		{"top", x.Addr(), "--count", "1", "--interval", "100ms"},
 		{"info", x.Addr(), "--wide"},
 	} {
-		ctl(t, args...).exits(0, "%*")
-		ctl(t, append(args, "--cache")...).exits(0).lacks("%*")
+		ctl(t, args...).exits(0, "* "+x.a.Addr())
+		ctl(t, append(args, "--cache")...).exits(0).lacks("*")
 	}
 
 	file := filepath.Join(t.TempDir(), "cache.yaml")

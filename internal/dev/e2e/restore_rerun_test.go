@@ -14,7 +14,7 @@ func TestRerunFinishesAnInterruptedRestore(t *testing.T) {
 	restoresPlainKey := func(r request) bool { return r.is("RESTORE PLAIN:") }
 	for _, how := range []fate{loseRequest, loseReply} {
 		target.flush()
-		killedAt(30, how, restoresPlainKey).run(t, args...).exits(1)
+		killedAt(30, how, restoresPlainKey).run(t, args...).exits(143, "stopped by a signal")
 		if written := len(target.contents()); written == 0 || written >= len(want) {
 			t.Fatalf("the interrupted restore wrote %d of %d keys", written, len(want))
 		}

@@ -98,7 +98,7 @@ func requireDamageRefused(t *testing.T, empty *keyspace, backup string) {
 			whole, err := os.ReadFile(slices.Max(files))
 			must(t, err)
 			must(t, damage(slices.Max(files), whole))
-			if o := ctl(t, "restore", empty.addr(), dir, "--yes"); o.code != 4 {
+			if o := ctl(t, "restore", empty.addr(), dir, "--yes"); o.code != 2 {
 				t.Fatalf("want a refusal of a %s file from %s", name, o)
 			}
 			empty.requireHolds(nil)
