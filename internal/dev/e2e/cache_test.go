@@ -106,6 +106,10 @@ func TestCacheIsResharded(t *testing.T) {
 	t.Parallel()
 	eachEngine(t, func(t *testing.T, engine string) {
 		x := newFullCache(t, testbed.Shape{})
+		if engine == "atomic" && x.b.Build.IsValkey {
+			ctl(t, x.reshard(x.b, "0-49", "--engine", engine, "--cache")...).exits(4, "evict", "--engine auto")
+			engine = "auto"
+		}
 		x.evicts(x.reshard(x.b, "0-49", "--engine", engine)...)
 		requireEvictions(x.b, func() outcome {
 			return ctl(t, x.reshard(x.b, "50-99", "--engine", engine, "--cache", "--json")...)
