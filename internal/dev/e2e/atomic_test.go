@@ -168,8 +168,8 @@ func testClassicReturn(t *testing.T) {
 	}
 }
 
-// A primary can serve a job just after its replica has been elected, and the replica's writes are then lost.
-func TestAJobThatEndsWithItsSourceReplacedIsInDoubt(t *testing.T) {
+// An heir that was elected after it had heard of the move has accepted no write for those slots.
+func TestAFailoverJustAfterAJobIsNoAlarm(t *testing.T) {
 	t.Parallel()
 	eachEngine(t, func(t *testing.T, engine string) {
 		if engine != "atomic" {
@@ -177,15 +177,16 @@ func TestAJobThatEndsWithItsSourceReplacedIsInDoubt(t *testing.T) {
 		}
 		x := newTrio(t, withReplicas())
 		data, successor, started := x.Fill(slot.Of(1), 10), x.ReplicaOf(x.a), false
+		app := x.Write(testbed.Workload{Slots: slotsOfA.Head(4)})
 		afterStart := func(r request) bool {
 			defer func() { started = started || r.startsJob() }()
 			return started
 		}
-		o := once(1, afterStart, func() {
+		once(1, afterStart, func() {
 			testbed.Until(t, "the replica knows of the move", func() bool { return successor.View().SlotsOf(x.b.View().Self).Has(1) })
 			x.FailOver(successor)
-		}).run(t, x.reshard(x.b, "1", "--engine", engine, "--json", "--connect-timeout", "1m")...)
-		equal(t, "the slots in doubt", o.exits(1, "failed over").json().Unaccounted.String(), "1")
+		}).run(t, x.reshard(x.b, "1", "--engine", engine, "--connect-timeout", "1m")...).exits(0)
+		app.Verify()
 		x.RequireIntact(data...)
 	})
 }

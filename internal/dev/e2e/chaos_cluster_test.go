@@ -19,7 +19,8 @@ type chaos struct {
 	data   []testbed.Strings
 	big    map[collection]string // with their digests
 	// One engine for each cluster: testClassicReturn shows what mixing them can do.
-	engine string
+	engine  string
+	isCache bool
 }
 
 // inPlay is the slots that have keys and move. Each of three shards keeps one other, and a
@@ -36,6 +37,7 @@ func newChaos(t *testing.T, seed uint64, tally *chaosTally) *chaos {
 	if testbed.DefaultBuild(t).HasAtomic() && seed%2 == 0 {
 		c.engine = "atomic"
 	}
+	c.isCache = seed%5 == 4
 	return c
 }
 
@@ -51,6 +53,27 @@ func (c *chaos) form(builds ...testbed.Build) {
 	c.trio = newTrio(c.t, shape)
 	c.data = c.Fill(inPlay, 30)
 	c.loadBigKeys()
+	if c.isCache {
+		c.fillUp()
+	}
+}
+
+// fillUp keeps the three shards at their maxmemory. They evict only keys that expire, which leaves
+// the others to be checked, and have enough of those to make room for all the rest.
+func (c *chaos) fillUp() {
+	const maxmemory, keySize = 24 << 20, 32 << 10
+	for _, s := range c.Servers {
+		s.Lines = append(s.Lines, fmt.Sprint("maxmemory ", maxmemory), "maxmemory-policy volatile-ttl")
+		s.Do("CONFIG", "SET", "maxmemory-policy", "volatile-ttl")
+		s.Do("CONFIG", "SET", "maxmemory", maxmemory)
+	}
+	for shard := range 3 {
+		primary, value := c.primaryOf(shard), strings.Repeat("x", keySize)
+		for i := range maxmemory / keySize {
+			primary.Do("SET", fmt.Sprint(testbed.Tag(chaosAnchor(shard)), "cached", i), value, "EX", 1800)
+		}
+		equal(c.t, "the node evicts", primary.Number("evicted_keys") > 0, true)
+	}
 }
 
 // loadBigKeys gives each of the three shards a key that is copied in pieces.

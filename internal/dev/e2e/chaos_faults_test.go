@@ -18,30 +18,47 @@ type chaosFault struct {
 	early func(*chaosRun) // runs before the client starts to write
 	plan  func(*chaosRun) // runs just before ctl, and sets what happens at its writes
 
-	// A strict fault loses nothing by itself, and only such a one may come with a killed ctl.
-	strict bool
-	// For the others: how ctl may end, and whether the servers may drop a client's latest writes.
-	exits       []int
-	losesWrites bool
+	// A harmless fault loses nothing by itself, so ctl has to ride it out. Only such a one may come
+	// with a killed ctl, and only if it lasts no longer than the run.
+	harmless, mayKill bool
 }
 
 var chaosFaults = []chaosFault{
-	{name: "kill ctl", plan: (*chaosRun).killCtl, strict: true},
-	{name: "dropped connections", plan: (*chaosRun).dropConnections, strict: true},
-	{name: "short freeze", plan: (*chaosRun).freezeBriefly, strict: true},
-	{name: "failover", plan: (*chaosRun).failOver, strict: true},
-	{name: "crash in sync", plan: (*chaosRun).crashInSync, strict: true},
-	{name: "freeze until replaced", plan: (*chaosRun).freezeUntilReplaced, strict: true},
+	{name: "kill ctl", plan: (*chaosRun).killCtl, harmless: true, mayKill: true},
+	{name: "dropped connections", plan: (*chaosRun).dropConnections, harmless: true, mayKill: true},
+	{name: "tunnel drops and returns", plan: (*chaosRun).dropTunnel, harmless: true},
+	{name: "short freeze", plan: (*chaosRun).freezeBriefly, harmless: true, mayKill: true},
+	{name: "failover", plan: (*chaosRun).failOver, harmless: true, mayKill: true},
+	{name: "clean restart", plan: (*chaosRun).restartCleanly, harmless: true, mayKill: true},
+	{name: "crash in sync", plan: (*chaosRun).crashInSync, harmless: true, mayKill: true},
+	{name: "freeze until replaced", plan: (*chaosRun).freezeUntilReplaced, harmless: true, mayKill: true},
+	{name: "slow resync", plan: (*chaosRun).resyncSlowly, harmless: true},
+	{name: "MISCONF", plan: (*chaosRun).failToSave, harmless: true},
+	{name: "NOREPLICAS", plan: (*chaosRun).lackReplicas, harmless: true},
+	{name: "older replica", form: (*chaosRun).formWithOlderReplica, plan: (*chaosRun).mixVersions, harmless: true},
+	{name: "older target", form: (*chaosRun).formWithOlderTarget, plan: (*chaosRun).mixVersions, harmless: true},
+	{name: "resync past the deadline", plan: (*chaosRun).resyncTooSlowly},
+	{name: "crash with the replica behind", plan: (*chaosRun).crashAhead},
+	{name: "hang, replaced, wake", plan: (*chaosRun).hangAndWake},
+	{name: "old snapshot", early: (*chaosRun).takeSnapshot, plan: (*chaosRun).restart},
+}
 
-	{name: "slow resync", plan: (*chaosRun).resyncSlowly, exits: []int{0}},
-	{name: "resync past the deadline", plan: (*chaosRun).resyncTooSlowly, exits: []int{0, 1}, losesWrites: true},
-	{name: "crash with the replica behind", plan: (*chaosRun).crashAhead, exits: []int{0, 1}, losesWrites: true},
-	{name: "hang, replaced, wake", plan: (*chaosRun).hangAndWake, exits: []int{0, 1}, losesWrites: true},
-	{name: "old snapshot", early: (*chaosRun).takeSnapshot, plan: (*chaosRun).restart, exits: []int{0, 1}, losesWrites: true},
-	{name: "MISCONF", plan: (*chaosRun).failToSave, exits: []int{0, 1, 4}},
-	{name: "NOREPLICAS", plan: (*chaosRun).lackReplicas, exits: []int{0, 1, 4}},
-	{name: "older replica", form: (*chaosRun).formWithOlderReplica, plan: (*chaosRun).mixVersions, exits: []int{0, 4}},
-	{name: "older target", form: (*chaosRun).formWithOlderTarget, plan: (*chaosRun).mixVersions, exits: []int{0, 4}},
+func (r *chaosRun) dropTunnel() {
+	long := r.between(100*time.Millisecond, 3*time.Second)
+	r.strike(func() { r.line.tunnel.drop(long) })
+}
+
+func (r *chaosRun) restartCleanly() {
+	r.strike(func() {
+		r.victim.ShutDown()
+		r.victim.Start()
+	})
+}
+
+// losesWritesFromNow is for a fault after which the victim's writes may be gone, whatever ctl does.
+func (r *chaosRun) losesWritesFromNow() {
+	const inFlight = 200 * time.Millisecond // to its replica
+	r.losingSince = time.Now().Add(-inFlight)
 }
 
 func (r *chaosRun) killCtl() {
@@ -122,8 +139,10 @@ func (r *chaosRun) resyncSlowly() {
 // resyncTooSlowly then kills a target, which takes with it whatever ctl left on it alone.
 func (r *chaosRun) resyncTooSlowly() {
 	r.strike(func() {
+		r.losesWritesFromNow()
 		after := r.dropReplica()
 		if r.onTarget {
+			r.mayStop = true
 			after = func() {
 				r.wantNone("slots left open on the target", r.victim.View().Me().Marked())
 				r.victim.Kill()
@@ -144,6 +163,7 @@ func (r *chaosRun) crashAhead() {
 		mend()
 	})
 	r.strike(func() {
+		r.losesWritesFromNow()
 		mend = r.cutLink()
 		r.later(long, crash)
 	})
@@ -153,6 +173,7 @@ func (r *chaosRun) crashAhead() {
 func (r *chaosRun) hangAndWake() {
 	long := r.between(0, 500*time.Millisecond)
 	r.strike(func() {
+		r.losesWritesFromNow()
 		r.victim.Freeze()
 		r.background.Go(func() {
 			defer r.victim.Thaw()
@@ -165,6 +186,8 @@ func (r *chaosRun) hangAndWake() {
 // takeSnapshot then adds keys to the slots that will move, so that a source's snapshot is old too.
 func (r *chaosRun) takeSnapshot() {
 	r.victim.Do("SAVE")
+	r.losesWritesFromNow()
+	r.unsaved = len(r.data)
 	late := fmt.Sprint("late", len(r.data), ":")
 	for x := range r.moving.Each() {
 		r.data = append(r.data, r.Load(testbed.Strings{Prefix: testbed.Tag(x) + late, Count: 3, Size: 16}))
@@ -193,7 +216,8 @@ func (r *chaosRun) refuseWrites(reply string, begin, mend func()) {
 		return
 	}
 	act()
-	r.strikeAt, r.fired = 0, true
+	// A job needs no write on its source.
+	r.strikeAt, r.fired, r.mayRefuse = 0, true, r.onTarget || r.engine == "classic"
 }
 
 // failToSave can crash the target of an atomic job, so its mending allows for a dead server.
@@ -231,7 +255,6 @@ func (r *chaosRun) formWithOlderTarget() { r.formMixed(r.target, r.target+chaosS
 func (r *chaosRun) mixVersions() {
 	older, newer := testbed.OlderAndNewer(r.t)
 	r.strikeAt, r.fired = 0, r.replica.Build == older
-	if older.String() == newer.String() { // on a machine with one server, there is nothing to refuse
-		r.fault.exits = []int{0}
-	}
+	// An older server can read a newer one's keys only if their formats are the same.
+	r.mayRefuse = older.String() != newer.String()
 }

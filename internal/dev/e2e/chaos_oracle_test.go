@@ -2,75 +2,124 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/ctl/ctl/internal/dev/testbed"
 	"github.com/ctl/ctl/internal/model/slot"
 )
 
-// judgeStrictly is for faults that lose nothing by themselves: ctl rides them out unless it is
-// killed, a rerun finishes the move, and every acknowledged write stands.
-func (r *chaosRun) judgeStrictly(first outcome, writer *testbed.Writer) {
-	unproven := r.onTarget && (!r.victim.Running() || r.replica.IsPrimary()) && first.isUnproven()
-	// A job can end just as its source fails over. ctl says so, unless it has been killed.
-	outdated := r.engine == "atomic" && r.fault.name == "failover" && !r.onTarget &&
-		(r.killAt > 0 || (first.code == 1 && strings.Contains(first.stderr, "the source failed over just as")))
-	if r.killAt == 0 && !unproven && !outdated {
-		first.exits(0)
+// judge holds ctl to its word, both ways. Damage beyond what the fault alone does must lie in slots
+// that a failing run has named, and a run may fail only if something was wrong.
+func (r *chaosRun) judge(first outcome, before []string) {
+	deadImporter := r.onTarget && r.engine == "classic" && r.victim.Build.IsValkey && !r.victim.Running()
+	split := r.restoreRoles()
+	killed := r.killAt > 0
+	var named slot.Set
+	if !killed {
+		named = first.json().Unaccounted
 	}
-	equal(r.t, "a shard has split", r.restoreRoles(), false)
-	// A target's successor has the unfinished copy of a big key, but no mark that ties it to the move.
-	if r.killAt > 0 && r.onTarget && r.replica.IsPrimary() && strings.Contains(ctl(r.t, r.move()...).stderr, "that clients cannot reach") {
-		r.repair()
-	}
-	r.finishMove()
-	if !outdated {
-		writer.Verify()
-	}
-	r.requireBigKeys(slot.Set{})
-}
-
-// judge holds ctl to its word: keys that were on a primary and its replica before the run are
-// missing only if it failed and named their slots, and a refusal changed nothing.
-func (r *chaosRun) judge(first outcome, before []string, writer *testbed.Writer, crashed bool) {
-	writer.Stop()
-	doc := first.json()
-	if !slices.Contains(r.fault.exits, first.code) {
-		r.breach("exit %d is none of %v", first.code, r.fault.exits)
-	}
-	if r.restoreRoles() {
-		if r.spent = true; first.code != 1 {
-			r.breach("exit %d, though a shard has split in two", first.code)
-		}
-		r.repair()
-	}
-	switch first.code {
-	case 0: // before any repair, which could bring back a stale copy
-		r.wantNone("slots unaccounted for after exit 0", doc.Unaccounted)
-		r.wantNone("slots that lost keys after exit 0", r.Missing(r.data...))
-	case 4:
+	switch {
+	case split && (r.fault.harmless || first.code != 1):
+		r.breach("exit %d, and a shard has split in two", first.code)
+	case first.code == 0: // before any repair, which could bring back a stale copy
+		r.wantNone("slots unaccounted for after exit 0", named)
+		r.wantNone("slots that lost keys after exit 0", r.lostBeyondTheFault(first))
+	case first.code == 4:
+		equal(r.t, "a refusal has a reason", r.mayRefuse, true)
 		equal(r.t, "the slots after a refusal", fmt.Sprint(r.layout()), fmt.Sprint(before))
 		r.RequireIntact(r.data...)
 	}
-	if !r.spent {
-		r.repair()
-		r.finishMove()
+	outdated := r.engine == "atomic" && !r.onTarget && servedAfterItsEnd(r.victim, r.replica, r.primaryOf(r.target))
+	markedAtFirst := r.gap.end()
+
+	r.spent = r.spent || split
+	again := r.recoverFrom(first, split)
+	r.app.Stop()
+	for _, o := range again {
+		named = named.Union(o.json().Unaccounted)
+		if o.code != 0 && (!o.says(saysUnmarked) || r.gap.writes(r.app) == 0) && r.fault.harmless {
+			r.breach("a false alarm from %s", o)
+		}
 	}
+
 	lost := r.Missing(r.data...)
-	r.wantNone("slots that lost keys and were not named", lost.Minus(doc.Unaccounted))
-	if !r.fault.losesWrites && !crashed && !r.breached && doc.Unaccounted.Empty() {
-		writer.Verify()
+	didHarm := !r.fault.harmless && (!lost.Empty() || len(r.app.Damage()) > 0 || split)
+	if first.code == 1 && !killed && !didHarm && !r.mayStop && !r.isJustified(first, outdated, deadImporter) {
+		r.breach("a false alarm")
+	}
+
+	if !r.losingSince.IsZero() {
+		r.app.ForgetWrites(r.victim, r.losingSince, time.Now())
+	}
+	// A run that is killed cannot report what only it has seen.
+	if killed && outdated {
+		r.app.ForgetWrites(r.replica, time.Time{}, r.firstEnded)
+	} else if killed {
+		r.app.ForgetWrites(r.replica, time.Time{}, markedAtFirst)
+	}
+	r.wantNone("slots that lost keys and were not named", r.lostBeyondTheFault(first).Minus(named))
+	for _, d := range r.app.Damage() {
+		if !named.Has(d.Slot) {
+			r.breach("damage that was not named: %s", d)
+		}
 	}
 	if !r.spent {
-		r.requireBigKeys(doc.Unaccounted)
+		r.requireBigKeys(named)
 	}
 	for _, d := range r.data {
 		if lost.Has(slot.ForKey(d.Key(0))) {
 			r.Load(d)
 		}
 	}
+}
+
+// isJustified knows the risks that only the servers could remove, and that ctl must report even if no harm came of them.
+func (r *chaosRun) isJustified(o outcome, outdated, deadImporter bool) bool {
+	switch {
+	case o.says(saysUnmarked):
+		return r.gap.writes(r.app) > 0
+	case o.says(saysOutdated):
+		return outdated
+	case o.says(saysDeadImporter):
+		return deadImporter
+	}
+	return false
+}
+
+// lostBeyondTheFault leaves out the keys that a source had not saved, if ctl has told of its restart.
+func (r *chaosRun) lostBeyondTheFault(first outcome) slot.Set {
+	if r.unsaved == 0 || r.onTarget || !first.says("has restarted") {
+		return r.Missing(r.data...)
+	}
+	return r.Missing(r.data[:r.unsaved]...).Union(r.Missing(r.data[r.unsaved:]...).Minus(r.victimsSlots))
+}
+
+// recoverFrom does what an operator would, until the move is finished. It returns the runs that it took.
+func (r *chaosRun) recoverFrom(first outcome, split bool) (runs []outcome) {
+	run := func(args []string) outcome {
+		o := watching(r.gap.watch).run(r.t, append(args, "--json")...)
+		// A target's successor has keys, but no mark that ties them to the move. They may be the only copies.
+		if o.code == 4 && (o.says("--stray-keys") || o.says("that clients cannot reach")) {
+			o = watching(r.gap.watch).run(r.t, r.fix("--stray-keys", "keep", "--json")...)
+		}
+		runs = append(runs, o)
+		return o
+	}
+	if split || (!r.fault.harmless && first.code != 0) {
+		run(r.fix())
+	}
+	if r.spent {
+		return runs
+	}
+	const mostRuns = 3
+	for range mostRuns {
+		if o := run(r.move()); o.code == 0 && o.args[0] == "reshard" {
+			break
+		}
+	}
+	runs[len(runs)-1].exits(0)
+	equal(r.t, "slots that did not arrive", r.slots.Minus(r.primaryOf(r.target).Slots()).String(), "")
+	return runs
 }
 
 // breach fails the test but lets the series go on, so that one fault's failure hides no other's.
@@ -85,20 +134,6 @@ func (r *chaosRun) wantNone(what string, slots slot.Set) {
 	if !slots.Empty() {
 		r.breach("%s: %s", what, slots)
 	}
-}
-
-// repair keeps stray keys when fix cannot tell, since they may be the only copies.
-func (r *chaosRun) repair() {
-	o := ctl(r.t, r.fix()...)
-	if o.code != 0 && strings.Contains(o.stdout+o.stderr, "--stray-keys") {
-		o = ctl(r.t, r.fix("--stray-keys", "keep")...)
-	}
-	o.exits(0)
-}
-
-func (r *chaosRun) finishMove() {
-	ctl(r.t, r.move()...).exits(0)
-	equal(r.t, "slots that did not arrive", r.slots.Minus(r.primaryOf(r.target).Slots()).String(), "")
 }
 
 // requireOnReplica looks at the target's replica before the fault is mended. One that has
@@ -130,10 +165,4 @@ func (r *chaosRun) requireOnReplica(replica *testbed.Server) {
 		time.Sleep(pause)
 	}
 	r.wantNone("slots whose keys the target's replica lacks after exit 0", short)
-}
-
-// isUnproven reports whether ctl could not vouch for a target's successor, as when the target is
-// replaced between a batch and the reading of its offset. The keys must be there all the same.
-func (o outcome) isUnproven() bool {
-	return o.code == 1 && strings.Contains(o.stderr, "cannot confirm that its shard has")
 }

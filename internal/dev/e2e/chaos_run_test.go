@@ -28,6 +28,18 @@ type chaosRun struct {
 	cuts                   map[int]fate
 	fired, breached        bool
 
+	// What the fault allows for.
+	mayRefuse   bool      // it was there before the run
+	mayStop     bool      // it lasts longer than ctl waits
+	losingSince time.Time // the victim's writes may be lost from then on, unless this is zero
+	unsaved     int       // the data from this index on is not in the victim's snapshot, unless this is 0
+
+	victimsSlots slot.Set  // at the start
+	firstEnded   time.Time // when the first run and its fault were over
+	app          *testbed.Application
+	line         *wire
+	gap          *gap
+
 	ended      chan struct{} // closed once ctl has ended and its claims have been looked at
 	background sync.WaitGroup
 }
@@ -50,8 +62,8 @@ func (c *chaos) disturbedMove(run uint64, fault chaosFault) {
 	if fault.early != nil {
 		fault.early(r)
 	}
-	writer := c.Write(testbed.Workload{Seed: run, Slots: inPlay, Timeout: 500 * time.Millisecond})
-	defer writer.Stop()
+	r.app = c.Write(testbed.Workload{Seed: run, Slots: inPlay, Timeout: 500 * time.Millisecond, Cache: c.isCache})
+	defer r.app.Stop()
 	c.awaitCopies()
 	before, targetsReplica, limit := c.layout(), c.ReplicaOf(c.primaryOf(r.target)), r.choosePace()
 	move := r.move("--limit-keys", strconv.Itoa(limit), "--json")
@@ -67,22 +79,18 @@ func (c *chaos) disturbedMove(run uint64, fault chaosFault) {
 	defer end()
 	r.chooseStrike()
 	fault.plan(r)
-	w := r.wire()
-	first = w.run(c.t, move...)
-	r.record(run, first, w.wasCut())
-	if !fault.strict && first.code == 0 {
+	r.gap, r.line = newGap(r.replica), r.wire()
+	first = r.line.run(c.t, move...)
+	r.record(run, first, r.line.wasCut())
+	if !fault.mayKill && first.code == 0 {
 		r.requireOnReplica(targetsReplica)
 	}
 	end()
-	crashed := len(c.Running()) < len(c.Servers)
-
-	if fault.strict {
-		r.judgeStrictly(first, writer)
-	} else {
-		r.judge(first, before, writer, crashed)
-	}
+	r.firstEnded = time.Now()
+	r.judge(first, before)
 	c.Settle()
 	c.RequireIntact(c.data...)
+	r.app.Remove()
 	finished = true
 }
 
@@ -102,7 +110,7 @@ func (r *chaosRun) chooseMove() {
 	} else {
 		r.victim = r.OwnerOf(r.moving.List()[0])
 	}
-	r.replica = r.ReplicaOf(r.victim)
+	r.replica, r.victimsSlots = r.ReplicaOf(r.victim), r.victim.Slots()
 }
 
 // choosePace sets the span, and returns the limit on keys that goes with it.
@@ -112,7 +120,7 @@ func (r *chaosRun) choosePace() (limit int) {
 	case r.engine == "classic":
 		r.span = writesPerSlot * r.moving.Len()
 		return quick
-	case r.fault.strict || r.fault.form != nil:
+	case r.fault.mayKill || r.fault.form != nil:
 		r.span = 1
 		return quick
 	}
@@ -130,7 +138,7 @@ func (r *chaosRun) choosePace() (limit int) {
 
 func (r *chaosRun) chooseStrike() {
 	r.strikeAt = 1 + r.random.IntN(r.span)
-	if r.fault.strict && r.random.IntN(3) == 0 {
+	if r.fault.mayKill && r.random.IntN(3) == 0 {
 		r.killAt = min(r.strikeAt+r.random.IntN((r.span+1)/2), r.span)
 	}
 }
@@ -139,6 +147,9 @@ func (r *chaosRun) move(flags ...string) []string {
 	engine := r.engine
 	if r.fault.form != nil && engine == "atomic" {
 		engine = "auto" // an older target may have no other engine
+	}
+	if r.isCache {
+		flags = append(flags, "--cache")
 	}
 	return append([]string{
 		"reshard", r.Servers[3].Addr(), "--to", r.primaryOf(r.target).ID(), "--range", r.slots.String(),
@@ -172,6 +183,7 @@ func (r *chaosRun) between(least, most time.Duration) time.Duration {
 func (r *chaosRun) wire() *wire {
 	w, writes, death := newWire(nil), 0, fate(1+r.random.IntN(2))
 	w.decide = func(q request) fate {
+		r.gap.watch(q)
 		// Probes and rehearsals do not count: a fault is to strike a move that has begun.
 		begun := writes > 0 || q.moves() || q.is("CLUSTER SETSLOT")
 		if !begun || q.reads() || slices.Contains(q.words, "COPY") || q.is("CLUSTER MEET") {

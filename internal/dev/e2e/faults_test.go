@@ -89,7 +89,7 @@ func TestKeyDeletedDuringATimedOutMigrateStaysDeleted(t *testing.T) {
 				time.Sleep(300 * time.Millisecond)
 				x.a.Try("DEL", d.Key(2))
 			})
-		case r.is("INFO COMMANDSTATS") && noted && !acted:
+		case r.is("INFO COMMANDSTATS") && r.starts && noted && !acted:
 			acted = true
 			queued.Wait()
 			x.a.Do("DEL", d.Key(0))
@@ -118,17 +118,22 @@ func TestMoveFollowsTheShard(t *testing.T) {
 					victim, owner = x.b, x.ReplicaOf(x.b)
 				}
 				move := x.reshard(x.b, "0-29", "--engine", engine, "--limit-keys", "1500")
+				resume := func() {}
 				o := once(2, request.moves, func() {
+					// No client writes to a source's heir before ctl has marked it.
+					if victim == x.a {
+						resume = writer.Pause()
+					}
 					if strings.HasSuffix(name, "crashes") {
 						x.crash(victim)
 					} else {
 						x.FailOver(x.ReplicaOf(victim))
-						if engine == "atomic" { // or it could still serve the job, which is a named limit
-							testbed.Until(t, "it has stepped down", func() bool { return !victim.IsPrimary() })
-						}
 					}
 				}).run(t, move...)
-				if victim != x.b || !o.isUnproven() {
+				resume()
+				if name == "target crashes" && engine == "classic" && victim.Build.IsValkey {
+					o.exits(1, saysDeadImporter, "nodes.conf")
+				} else {
 					o.exits(0)
 				}
 				equal(t, "the slots of the target's shard", owner.Slots().String(), "0-29,200-399")

@@ -75,7 +75,7 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 		x.Settle()
 		x.RequireIntact(data...)
 	})
-	parallel(t, "keys stranded there later go to their owner", func(t *testing.T) {
+	parallel(t, "keys stranded there later are left to the operator", func(t *testing.T) {
 		x := newTrio(t, withReplicas())
 		data := x.Fill(slot.Of(1), 5)
 		ctl(t, x.reshard(x.b, "1")...).exits(0, "Engine: atomic")
@@ -83,7 +83,8 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 		x.FailOver(successor)
 		x.Settle()
 		strand(x.b, successor, 1, 3)
-		ctl(t, x.fix()...).succeedsButForADeadPrimary()
+		x.refuses("--stray-keys", x.fix()...)
+		ctl(t, x.fix("--stray-keys", "keep")...).exits(0)
 		x.RequireIntact(data...)
 	})
 }

@@ -71,11 +71,9 @@ func TestValkeyTargetWithReplicasIsNeverSentSetslotNode(t *testing.T) {
 			}
 			equal(t, "a bump was lost", bumpsLost > 0, applies && name == "lost")
 			equal(t, "the slots that lost keys", x.lost(data).String(), "")
-			if !applies || o.code == 0 { // on Valkey it may also wait in vain, or refuse
-				o.exits(0)
-				equal(t, "the owner", x.OwnerOf(0), x.b)
-				x.RequireIntact(data...)
-			}
+			o.exits(0)
+			equal(t, "the owner", x.OwnerOf(0), x.b)
+			x.RequireIntact(data...)
 		})
 	}
 }

@@ -78,15 +78,14 @@ func (x trio) lost(data []testbed.Strings) (slots slot.Set) {
 	return slots
 }
 
-// requireAccounted allows lost keys only after a run, with --json, that exited 1 and named their slots.
+// requireAccounted wants, of a run with --json, exit 1 with the slots named if keys are lost, and
+// otherwise exit 0.
 func (x trio) requireAccounted(o outcome, data []testbed.Strings) (lost slot.Set) {
 	x.t.Helper()
-	lost = x.lost(data)
-	if !lost.Empty() && (o.code != 1 || !lost.Minus(o.json().Unaccounted).Empty()) {
+	if lost = x.lost(data); lost.Empty() {
+		o.exits(0)
+	} else if o.code != 1 || !lost.Minus(o.json().Unaccounted).Empty() {
 		x.t.Fatalf("keys are gone from %s: want exit 1 with those unaccounted from %s", lost.Phrase(), o)
-	}
-	if o.code != 0 && o.code != 1 {
-		x.t.Fatalf("want exit 0 or 1 from %s", o)
 	}
 	return lost
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -23,6 +24,7 @@ type request struct {
 	words  []string
 	head   string // the first words, in upper case
 	starts bool   // it is the first of a round trip
+	conn   *tapped
 }
 
 func (r request) is(prefix string) bool { return strings.HasPrefix(r.head, prefix) }
@@ -35,6 +37,9 @@ func (r request) keys() []string {
 	}
 	return r.words[slices.Index(r.words, "KEYS")+1:]
 }
+
+// whenAnswered calls act as the replies of the request's round trip begin to arrive.
+func (r request) whenAnswered(act func()) { r.conn.answered.Store(&act) }
 
 func (r request) startsJob() bool {
 	return r.is("CLUSTER MIGRATION IMPORT") || r.is("CLUSTER MIGRATESLOTS")
@@ -81,6 +86,8 @@ type wire struct {
 	dead bool
 	// A hook that never fires leaves a test that passes without its fault, so run fails then.
 	armed, optional bool
+
+	tunnel tunnel
 }
 
 func newWire(decide func(request) fate) *wire {
@@ -176,27 +183,62 @@ func (w *wire) dial(ctx context.Context, network, addr string) (net.Conn, error)
 	if w.beforeDial != nil {
 		w.beforeDial(addr)
 	}
-	if w.refuses != nil && w.refuses(addr) {
+	if w.tunnel.isDown() || (w.refuses != nil && w.refuses(addr)) {
 		return nil, syscall.ECONNREFUSED
 	}
 	conn, err := (&net.Dialer{}).DialContext(ctx, network, addr)
 	if err != nil || w.decide == nil {
 		return conn, err
 	}
+	w.tunnel.carry(conn)
 	return &tapped{TCPConn: conn.(*net.TCPConn), wire: w, addr: addr, starts: true}, nil
+}
+
+// tunnel is all of a wire's connections, which can drop together.
+type tunnel struct {
+	mu    sync.Mutex
+	conns []net.Conn
+	back  time.Time
+}
+
+func (t *tunnel) carry(conn net.Conn) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.conns = append(t.conns, conn)
+}
+
+// drop closes every connection, and refuses new ones for a while.
+func (t *tunnel) drop(while time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, conn := range t.conns {
+		_ = conn.Close()
+	}
+	t.conns, t.back = nil, time.Now().Add(while)
+}
+
+func (t *tunnel) isDown() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return time.Now().Before(t.back)
 }
 
 type tapped struct {
 	*net.TCPConn
-	wire    *wire
-	addr    string
-	pending []byte // the start of a command that a later write completes
-	starts  bool
+	wire     *wire
+	addr     string
+	pending  []byte // the start of a command that a later write completes
+	starts   bool
+	answered atomic.Pointer[func()]
 }
 
 func (c *tapped) Read(p []byte) (int, error) {
 	c.starts = true
-	return c.TCPConn.Read(p)
+	n, err := c.TCPConn.Read(p)
+	if act := c.answered.Swap(nil); act != nil {
+		(*act)()
+	}
+	return n, err
 }
 
 func (c *tapped) Write(p []byte) (int, error) {
@@ -224,7 +266,7 @@ func (c *tapped) inspect() (sent int, err error) {
 		if size == 0 {
 			return sent, nil
 		}
-		verdict := c.wire.decide(request{c.addr, words, strings.ToUpper(strings.Join(words[:min(len(words), 3)], " ")), c.starts})
+		verdict := c.wire.decide(request{c.addr, words, strings.ToUpper(strings.Join(words[:min(len(words), 3)], " ")), c.starts, c})
 		if c.starts = false; verdict != loseRequest {
 			sent += size
 		}

@@ -221,6 +221,13 @@ func (s *Server) Kill() {
 	}
 }
 
+// ShutDown ends the process with all its data saved.
+func (s *Server) ShutDown() {
+	s.t.Helper()
+	s.Try("SHUTDOWN", "SAVE") // there is no reply
+	Until(s.t, "the server has exited", func() bool { return !s.Running() })
+}
+
 // Freeze stops the process, while its kernel goes on accepting connections.
 func (s *Server) Freeze() { _ = s.process.Process.Signal(syscall.SIGSTOP) }
 

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/ctl/ctl/internal/model/continuity"
+	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -22,6 +23,7 @@ import (
 type Lookout struct {
 	Cluster *discover.Cluster
 	Ledger  *ledger.Ledger
+	Notice  func(event.Notice)
 
 	mu    sync.Mutex
 	posts map[topology.NodeID]*post
@@ -109,9 +111,17 @@ func (l *Lookout) Reopen(ctx context.Context, heir, target *topology.Node, slots
 	}
 	reopened, err := conn.Reopen(ctx, map[topology.NodeID]slot.Set{target.ID: slots})
 	if err == nil && reopened.MayHaveTakenWrites() {
-		l.Ledger.Harm(slots, ledger.Unmarked)
+		l.harm(heir.String(), slots)
 	}
 	return err
+}
+
+// harm speaks up at once, because no later run could tell if this one is killed.
+func (l *Lookout) harm(heir string, slots slot.Set) {
+	if !slots.Empty() {
+		l.Ledger.Harm(slots, ledger.Unmarked)
+		l.Notice(event.MarksForgotten.Noticef("%s was promoted in the middle of moving %s, and clients may have missed keys there", heir, slots.FullPhrase()))
+	}
 }
 
 func (l *Lookout) existing(source topology.NodeID) *post {

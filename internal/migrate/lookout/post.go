@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/model/continuity"
-	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/node"
@@ -149,7 +148,7 @@ func (p *post) markHeir(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.lookout.Cluster.ConnectTimeout)
 	defer cancel()
-	for _, r := range wait.All(p.replicas, func(n *topology.Node) node.Reopened {
+	for i, r := range wait.All(p.replicas, func(n *topology.Node) node.Reopened {
 		reopened, _ := p.lookout.Cluster.To(n).Reopen(ctx, p.open)
 		return reopened
 	}) {
@@ -161,7 +160,7 @@ func (p *post) markHeir(ctx context.Context) {
 			r.Now = r.Now.Without(continuity.Own{Calls: map[string]int64{"del": last.deletions}})
 		}
 		if r.MayHaveTakenWrites() {
-			p.lookout.Ledger.Harm(p.withMovedKeys(ctx, r.Slots, r.Now.Keys.DBs()), ledger.Unmarked)
+			p.lookout.harm(p.replicas[i].String(), p.withMovedKeys(ctx, r.Slots, r.Now.Keys.DBs()))
 		}
 		p.release(r.Slots)
 	}

@@ -57,7 +57,7 @@ func NewShared(cluster *discover.Cluster, events event.Observer, options schedul
 		Rates:   pace.NewRates(options.LimitKeys, options.LimitBytes),
 		Rescue:  &rescue.Writer{Dir: options.RescueDir, Notice: events.Notice},
 		Ledger:  book,
-		Lookout: &lookout.Lookout{Cluster: cluster, Ledger: book},
+		Lookout: &lookout.Lookout{Cluster: cluster, Ledger: book, Notice: events.Notice},
 		Spots:   newSpots(),
 		watcher: destination.Watcher{Pool: cluster.Pool, Start: goal.Start, Patience: patience, Waiting: events.Waiting},
 	}

@@ -40,6 +40,7 @@ const (
 	JobAdopted     Kind = "job-adopted"     // a migration that was already running is waited for
 	ImporterDied   Kind = "importer-died"   // a target died with slots open
 	NodeRestarted  Kind = "node-restarted"  // a source or a target is another process
+	MarksForgotten Kind = "marks-forgotten" // a source's heir took writes before it was marked
 	RedundancyLost Kind = "redundancy-lost" // keys now have a single copy
 	MovingBack     Kind = "moving-back"     // slots return to their source
 	ValuesRescued  Kind = "values-rescued"  // values are being saved before they are dropped

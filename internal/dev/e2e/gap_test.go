@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ctl/ctl/internal/dev/testbed"
+	"github.com/ctl/ctl/internal/model/slot"
+)
+
+// gap is the time in which a promoted Redis source serves clients without its marks.
+type gap struct {
+	heir *testbed.Server
+
+	mu       sync.Mutex
+	marking  map[*tapped]bool
+	answered time.Time // when the heir last answered ctl's attempt to mark it again
+}
+
+func newGap(heir *testbed.Server) *gap { return &gap{heir: heir, marking: map[*tapped]bool{}} }
+
+// watch must see each request. ctl's attempt is marks that are followed by a look at the clients.
+func (g *gap) watch(r request) {
+	if r.addr != g.heir.Addr() {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if r.starts {
+		g.marking[r.conn] = r.is("CLUSTER SETSLOT")
+	}
+	if r.is("CLIENT LIST") && g.marking[r.conn] {
+		r.whenAnswered(func() {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.answered = time.Now()
+		})
+	}
+}
+
+// end is zero if ctl has not marked the heir again.
+func (g *gap) end() time.Time {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.answered
+}
+
+// writes counts those of a stopped application that the heir can have run in the gap.
+func (g *gap) writes(app *testbed.Application) int {
+	return app.WritesSentTo(g.heir, time.Time{}, g.end())
+}
+
+// The words by which ctl reports the harm that only the servers could prevent.
+const (
+	saysUnmarked     = "took writes before it knew that keys had moved"
+	saysOutdated     = "failed over just as a job moved"
+	saysResurfaced   = "had old copies of keys that had moved"
+	saysLateBatch    = "that clients deleted on the source before ctl could remove them"
+	saysDeadImporter = "died while importing them"
+)
+
+func (o outcome) says(phrase string) bool {
+	return strings.Contains(strings.Join(strings.Fields(o.stdout+o.stderr), " "), phrase)
+}
+
+// servedAfterItsEnd reports whether, by the servers' own records, a primary served the target's last
+// job although its heir had been elected before the target claimed the slots.
+func servedAfterItsEnd(old, heir, target *testbed.Server) bool {
+	command := []any{"CLUSTER", "MIGRATION", "STATUS", "ALL"}
+	if target.Build.IsValkey {
+		command = []any{"CLUSTER", "GETSLOTMIGRATIONS"}
+	}
+	jobs := fmt.Sprint(target.Try(command...).Val())
+	return strings.Contains(jobs, old.ID()) && heir.IsPrimary() && heir.View().Me().Epoch <= target.View().Me().Epoch
+}
+
+// damagedSlots is where the application found a key not as it was told.
+func damagedSlots(damage []testbed.Damage) (slots slot.Set) {
+	for _, d := range damage {
+		slots = slots.Union(slot.Of(d.Slot))
+	}
+	return slots
+}
