@@ -81,7 +81,11 @@ func TestTrafficIsARate(t *testing.T) {
 	for _, metric := range []string{"cpu", "network"} {
 		var doc struct{ Slots []struct{ Slot slot.Slot } }
 		must(t, json.Unmarshal([]byte(readOnly(t).run(t, "slots", x.Addr(), "--by", metric, "--period", "1s", "--json").exits(0).stdout), &doc))
-		equal(t, "slots with traffic", len(doc.Slots), 6)
+		var busy slot.Set
+		for _, s := range doc.Slots {
+			busy = busy.Union(slot.Of(s.Slot))
+		}
+		equal(t, "the slots with traffic by "+metric, busy.String(), "20-25")
 	}
 	ctl(t, "rebalance", x.Addr(), "--by", "network", "--period", "3s", "--yes").exits(0)
 	equal(t, "the busy slots are spread", x.a.Slots().Intersect(slot.Span(20, 25)).Len() < 6, true)

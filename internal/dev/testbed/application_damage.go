@@ -153,7 +153,8 @@ func (k *key) judge(reading *request, evicts bool) string {
 		if v.lifetime == 0 || (!tooSoon && !tooLate) {
 			return ""
 		}
-		verdict = fmt.Sprintf("expires in %v instead of %v", left, v.expires.Sub(reading.ended).Round(time.Millisecond))
+		due := v.expires.Sub(reading.ended).Round(time.Millisecond)
+		verdict = fmt.Sprintf("expires in %v instead of %v", left, due)
 	}
 	return verdict
 }

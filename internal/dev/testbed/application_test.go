@@ -144,7 +144,8 @@ func TestApplicationRidesOutHarmlessEvents(t *testing.T) {
 	replica.Start()
 	c.Settle()
 	for _, s := range c.Servers { // or its vote would be lost
-		Until(t, "the links are up", func() bool { return !strings.Contains(s.Do("CLUSTER", "NODES"), "disconnected") })
+		isLinked := func() bool { return !strings.Contains(s.Do("CLUSTER", "NODES"), "disconnected") }
+		Until(t, "the links are up", isLinked)
 	}
 	c.FailOver(replica)
 	c.AwaitRoles(2)
