@@ -76,8 +76,9 @@ func TestTrafficIsARate(t *testing.T) {
 	}
 	advice := ctl(t, "slots", x.Addr(), "--by", "network", "--json").exits(4, "cluster-slot-stats-enabled").json().Advice
 	shell(t, t.TempDir(), advice+" --yes").exits(0)
-	x.Load(testbed.Strings{Prefix: testbed.Tag(1), Count: 2000, Size: 1000}) // before the period, so it must not count
-	app := x.Write(testbed.Workload{Slots: slot.Span(20, 25)})
+	x.Load(testbed.Strings{Prefix: testbed.Tag(9), Count: 2000, Size: 1000}) // before the period, so it must not count
+	// Redis charges slot 0 for what it sends to subscribers, so that slot is busy in any case.
+	app := x.Write(testbed.Workload{Slots: slot.Span(0, 5)})
 	for _, metric := range []string{"cpu", "network"} {
 		var doc struct{ Slots []struct{ Slot slot.Slot } }
 		must(t, json.Unmarshal([]byte(readOnly(t).run(t, "slots", x.Addr(), "--by", metric, "--period", "1s", "--json").exits(0).stdout), &doc))
@@ -85,10 +86,10 @@ func TestTrafficIsARate(t *testing.T) {
 		for _, s := range doc.Slots {
 			busy = busy.Union(slot.Of(s.Slot))
 		}
-		equal(t, "the slots with traffic by "+metric, busy.String(), "20-25")
+		equal(t, "the slots with traffic by "+metric, busy.String(), "0-5")
 	}
 	ctl(t, "rebalance", x.Addr(), "--by", "network", "--period", "3s", "--yes").exits(0)
-	equal(t, "the busy slots are spread", x.a.Slots().Intersect(slot.Span(20, 25)).Len() < 6, true)
+	equal(t, "the busy slots are spread", x.a.Slots().Intersect(slot.Span(0, 5)).Len() < 6, true)
 	app.Verify()
 }
 
