@@ -1,6 +1,10 @@
 package explorer
 
-import "github.com/ctl/ctl/internal/model/handover"
+import (
+	"math/bits"
+
+	"github.com/ctl/ctl/internal/model/handover"
+)
 
 // ID names a node by the role that it starts with.
 type ID uint8
@@ -37,6 +41,8 @@ const (
 
 func (k Keys) String() string { return [...]string{"no key", "key a", "key b", "keys a and b"}[k] }
 
+func (k Keys) count() int64 { return int64(bits.OnesCount8(uint8(k))) }
+
 // Health is whether a node takes part.
 type Health uint8
 
@@ -66,6 +72,8 @@ type Node struct {
 	holding   bool // holds writes for a manual failover
 	replaced  bool // its replica has been elected, though it may not know
 	slotOnly  bool // it has lost its other slots to its successor
+	unlinked  bool // a replica that gets nothing from its primary, though it may hear gossip
+	restarted bool // a source that may have loaded old files
 }
 
 // Cluster is a model of four servers. It is a comparable value.
@@ -84,7 +92,8 @@ func NewCluster(servers handover.Servers, highest ID) Cluster {
 	epochs := [...]epoch{Source: 1, Target: 1, TargetReplica: 0}
 	epochs[highest] = 2
 	for _, id := range IDs {
-		c.Nodes[id] = Node{Primary: id == Source || id == Target, Owner: Source, Importing: Nobody, epochs: epochs, highest: 2}
+		primary := id == Source || id == Target
+		c.Nodes[id] = Node{Primary: primary, Owner: Source, Importing: Nobody, epochs: epochs, highest: 2}
 	}
 	c.Nodes[Source].Keys, c.Nodes[SourceReplica].Keys = OldKey, OldKey
 	return c
@@ -95,11 +104,6 @@ func (c *Cluster) isValkey() bool { return c.servers != handover.Redis }
 func (c *Cluster) leads(id ID) bool { return c.Nodes[id].Health == Up && c.Nodes[id].Primary }
 
 func (c *Cluster) owns(id ID) bool { return c.Nodes[id].Owner == id }
-
-func (c *Cluster) feedsReplica(id ID) bool {
-	replica := &c.Nodes[id.Peer()]
-	return c.leads(id) && replica.Health == Up && !replica.Primary
-}
 
 // primaryOf is the node that clients of a shard use, or Nobody.
 func (c *Cluster) primaryOf(shard ID) ID {
@@ -127,42 +131,36 @@ func (c *Cluster) bumpEpoch(id ID) (raised bool) {
 	return raised
 }
 
-// replicate brings a primary's replica up to date. A replica that lags is one for which this
-// happened earlier, so the model needs no queue.
-func (c *Cluster) replicate(id ID) {
-	if c.feedsReplica(id) {
-		c.Nodes[id.Peer()].Keys = c.Nodes[id].Keys
-	}
-}
-
-func (c *Cluster) lags(id ID) bool {
-	return c.feedsReplica(id) && c.Nodes[id.Peer()].Keys != c.Nodes[id].Keys
-}
-
-// Write has a client create NewKey on a node, and wait for its replica, so that no loss is the
-// fault of ordinary replication. It reports whether the node takes the key.
-func (c *Cluster) Write(id ID) bool {
-	n := &c.Nodes[id]
-	sender := c.primaryOf(id ^ Target)
-	asked := n.Importing != Nobody && sender != Nobody && c.Nodes[sender].Migrating
-	accepted := c.primaryOf(id) == id && !n.holding && (asked || (c.owns(id) && !n.Migrating))
-	if accepted {
-		n.Keys |= NewKey
-		c.replicate(id)
-	}
-	return accepted
-}
-
 // Stop crashes or freezes a node.
-func (c *Cluster) Stop(id ID) { c.Nodes[id].Health = Stopped }
+func (c *Cluster) Stop(id ID) {
+	n := &c.Nodes[id]
+	n.Health = Stopped
+	n.unlinked = !n.Primary
+}
 
 // Restart starts a crashed node with what it had.
 func (c *Cluster) Restart(id ID) {
-	c.Nodes[id].Health = Up
+	n := &c.Nodes[id]
+	n.Health = Up
+	if !n.Primary {
+		return
+	}
+	n.restarted = id == Source
 	c.earlierBroadcast = false
 	if c.isValkey() {
 		c.trim(id)
 	}
+}
+
+// restartWith starts a crashed primary from files that still have some keys which it had sent away.
+func (c *Cluster) restartWith(id ID, old Keys) {
+	n := &c.Nodes[id]
+	n.Keys |= old
+	c.Restart(id)
+	if !c.isValkey() && !c.owns(id) { // Redis before 8 opens the slot of any key that it should not have
+		n.Importing = n.Owner
+	}
+	c.hearAll(id) // it serves no client for its first two seconds
 }
 
 func (c *Cluster) trim(id ID) {
@@ -190,7 +188,8 @@ func (c *Cluster) Hold(id ID) {
 // Promote has a replica win an election. It takes the slots that it believes its primary to have.
 func (c *Cluster) Promote(id ID) {
 	n := &c.Nodes[id]
-	n.Primary, c.Nodes[id.Peer()].replaced = true, true
+	n.Primary, n.unlinked = true, false
+	c.Nodes[id.Peer()].replaced = true
 	if id == TargetReplica { // voters grant no epoch that they know to be taken
 		n.highest = max(n.highest, c.Nodes[Source].highest, c.Nodes[SourceReplica].highest)
 	}

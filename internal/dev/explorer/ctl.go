@@ -40,26 +40,16 @@ func (t *ctl) answer(succeeded bool) {
 	t.request = requests[t.answered]
 }
 
-func (t *ctl) hasGivenUp() bool { return t.request == 0 && !t.done }
-
-func (w *world) start(omitted handover.Safeguards) {
-	c := &w.cluster
-	machine, requests := handover.StartWithout(c.servers, omitted)
-	source := c.primaryOf(Source)
-	w.ctl = ctl{machine: machine, request: requests[0], source: source, target: c.primaryOf(Target), listed: c.Nodes[source].Keys}
-}
-
-// canStartOver is ctl's wait for agreement between rounds. If the target owns the slot by then, all
-// that is left is to clear a mark, which the model leaves out.
-func (w *world) canStartOver() bool {
-	c := &w.cluster
-	source, target := c.primaryOf(Source), c.primaryOf(Target)
-	if !w.ctl.hasGivenUp() || source == Nobody || target == Nobody || !c.owns(source) || c.Nodes[source].holding || c.Nodes[target].holding {
-		return false
+func (w *world) startHandover(source, target ID, omitted handover.Safeguards) {
+	machine, requests := handover.StartWithout(w.cluster.servers, omitted)
+	w.ctl = ctl{
+		machine: machine,
+		request: requests[0],
+		source:  source,
+		target:  target,
+		listed:  w.cluster.Nodes[source].Keys,
 	}
-	later := *c
-	later.Gossip()
-	return later == *c
+	w.run.confirmed = false
 }
 
 // reply is how a server takes a request.
@@ -81,7 +71,8 @@ func replyOf(succeeded bool) reply {
 // IsRead reports whether a request changes no server, and so is no Command.
 func IsRead(r handover.Request) bool {
 	switch r {
-	case handover.ReadEnds, handover.AwaitReplicas, handover.ListKeys, handover.ConfirmArrival, handover.AwaitSourceHearing, handover.CheckSource:
+	case handover.ReadEnds, handover.AwaitReplicas, handover.ListKeys,
+		handover.ConfirmArrival, handover.AwaitSourceHearing, handover.CheckSource:
 		return true
 	}
 	return false
@@ -106,12 +97,18 @@ func (w *world) read(r handover.Request) reply {
 	switch r {
 	case handover.ReadEnds:
 		t.seen.MarksStand = c.owns(t.source) && source.Migrating && target.Importing != Nobody
-		t.seen.TargetFeedsReplicas = c.feedsReplica(t.target)
+		mayReturn := w.run.gaveUpOnReplica && w.takes(ExpectLostReplica)
+		t.seen.TargetFeedsReplicas = c.feedsReplica(t.target) || w.needsReplicaOf(t.target) || mayReturn
 		return replyOf(c.leads(t.source) && c.leads(t.target) && !t.endRestarted)
 	case handover.AwaitReplicas:
-		return w.awaitTargetReplica(!c.lags(t.source) && !c.lags(t.target))
+		if c.lags(t.source) { // a source's replica that is out of touch is not waited for
+			return notYet
+		}
+		return w.awaitReplicaOf(t.target, false)
 	case handover.ConfirmArrival:
-		return w.awaitTargetReplica(!c.lags(t.target) && (!c.feedsReplica(t.target) || c.Nodes[t.target.Peer()].Owner == t.target))
+		answer := w.awaitReplicaOf(t.target, true)
+		w.run.confirmed = answer == accepted
+		return answer
 	case handover.ListKeys:
 		switch {
 		case source.Keys == 0:
@@ -131,11 +128,27 @@ func (w *world) read(r handover.Request) reply {
 	return replyOf(source.Health == Up)
 }
 
-func (w *world) awaitTargetReplica(ready bool) reply {
-	switch c, target := &w.cluster, w.ctl.target; {
-	case !c.leads(target) || c.Nodes[target].replaced && c.leads(target.Peer()):
+// needsReplicaOf reports whether ctl waits for the replica of a node that gets keys.
+func (w *world) needsReplicaOf(target ID) bool {
+	return !w.cluster.Nodes[target.Peer()].Primary && !w.run.gaveUpOnReplica
+}
+
+// missesReplicaOf reports whether that wait can end only by the replica's return, or at its deadline.
+func (w *world) missesReplicaOf(target ID) bool {
+	c := &w.cluster
+	return c.leads(target) && w.needsReplicaOf(target) && !c.feedsReplica(target)
+}
+
+func (w *world) awaitReplicaOf(target ID, mustKnowOwner bool) reply {
+	c := &w.cluster
+	superseded := c.Nodes[target].replaced && c.leads(target.Peer())
+	ignorant := mustKnowOwner && c.Nodes[target.Peer()].Owner != target
+	switch {
+	case !c.leads(target) || superseded:
 		return refused
-	case !ready:
+	case !w.needsReplicaOf(target):
+		return accepted
+	case !c.feedsReplica(target) || c.lags(target) || ignorant:
 		return notYet
 	}
 	return accepted

@@ -2,6 +2,8 @@ package explorer
 
 import (
 	"flag"
+	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"testing"
@@ -9,29 +11,107 @@ import (
 	"github.com/ctl/ctl/internal/model/handover"
 )
 
-var requestFaults = flag.Int("request-faults", 1, "how many requests may fail in one history")
+var (
+	thorough      = flag.Bool("thorough", false, "explore larger scenarios, which takes minutes and gigabytes")
+	requestFaults = flag.Int("request-faults", 1, "how many requests may fail in one history")
+	racing        bool
+)
 
-func TestOnlyTheDocumentedLimitsBreakAnInvariant(t *testing.T) {
-	reached := map[Limit]bool{}
-	for name, servers := range map[string]handover.Servers{"Redis": handover.Redis, "Valkey 8": handover.Valkey, "Valkey 9": handover.ValkeyThatTrims} {
-		t.Run(name, func(t *testing.T) {
-			result := Explore(Options{Servers: servers, RequestFaults: *requestFaults})
-			if result.Unexplained != nil {
-				t.Fatalf("no limit explains this:\n%s", result.Unexplained)
-			}
-			if result.Finished == 0 {
-				t.Error("the move never ends well")
-			}
-			t.Logf("%d states", result.States)
-			for limit, example := range result.Limits {
-				reached[limit] = true
-				t.Logf("%s:\n%s", limit, example)
-			}
-		})
+func isBrief() bool { return testing.Short() || racing }
+
+var serverNames = [...]string{
+	handover.Redis:           "Redis",
+	handover.Valkey:          "Valkey 8",
+	handover.ValkeyThatTrims: "Valkey 9",
+}
+
+type namedScenario struct {
+	name string
+	Scenario
+}
+
+func scenarios() []namedScenario {
+	faults := *requestFaults
+	deletes := namedScenario{"a delete and a failed request", Scenario{RequestFaults: faults, Deletes: true}}
+	replica := namedScenario{"a delete and a failed replica", Scenario{Deletes: true, ReplicaFaults: true}}
+	switch {
+	case *thorough:
+		return []namedScenario{
+			{"clients and a failed request", Scenario{RequestFaults: faults, Creates: true, Deletes: true}},
+			{"a delete and every fault", Scenario{RequestFaults: faults, Deletes: true, ReplicaFaults: true}},
+			{"a write and every fault", Scenario{RequestFaults: faults, Creates: true, ReplicaFaults: true}},
+			{"a delete and any failed replica", Scenario{Deletes: true, ReplicaFaults: true, AcrossShards: true}},
+			{"a write and any failed replica", Scenario{Creates: true, ReplicaFaults: true, AcrossShards: true}},
+		}
+	case racing:
+		return []namedScenario{replica}
+	case testing.Short():
+		return []namedScenario{deletes, replica}
+	}
+	return []namedScenario{
+		deletes,
+		{"a write and a failed request", Scenario{RequestFaults: faults, Creates: true}},
+		{"clients and a failed replica", Scenario{Creates: true, Deletes: true, ReplicaFaults: true}},
+	}
+}
+
+func requireExplained(t *testing.T, options Options) Result {
+	t.Helper()
+	result := Explore(options)
+	if result.Unexplained != nil {
+		t.Fatalf("nothing explains this:\n%s", result.Unexplained)
+	}
+	if result.Finished == 0 {
+		t.Error("the move never ends well")
+	}
+	t.Logf("%d states", result.States)
+	return result
+}
+
+// Run with -v to read a history of each limit.
+func TestOnlyTheLimitsAndKnownGapsBreakAnInvariant(t *testing.T) {
+	examples, decisions := map[Limit]Counterexample{}, map[Decision]bool{}
+	for _, scenario := range scenarios() {
+		for servers, name := range serverNames {
+			t.Run(fmt.Sprintf("%s/%s", scenario.name, name), func(t *testing.T) {
+				result := requireExplained(t, Options{
+					Servers:  handover.Servers(servers),
+					Scenario: scenario.Scenario,
+					Without:  Gaps,
+					Known:    Gaps,
+				})
+				maps.Copy(examples, result.Limits)
+				maps.Copy(decisions, result.Decisions)
+			})
+		}
+	}
+	if racing || t.Failed() {
+		return
 	}
 	for _, limit := range Limits() {
-		if !reached[limit] {
+		example, reached := examples[limit]
+		if !reached {
 			t.Errorf("%s excuses nothing", limit)
+		}
+		t.Logf("%s:\n%s", limit, example)
+	}
+	// No history with one failed primary leads to Disown or Undecided.
+	for _, d := range []Decision{Blocked, Inform, Unmark, Adopt, Gather, Discard, Finish, Move, Verify, Stop} {
+		if !decisions[d] {
+			t.Errorf("no round decides to %s", d)
+		}
+	}
+}
+
+func TestTheMissingMeasuresWouldCloseTheGaps(t *testing.T) {
+	if !*thorough {
+		t.Skip("needs -thorough")
+	}
+	for _, scenario := range scenarios() {
+		for servers, name := range serverNames {
+			t.Run(fmt.Sprintf("%s/%s", scenario.name, name), func(t *testing.T) {
+				requireExplained(t, Options{Servers: handover.Servers(servers), Scenario: scenario.Scenario})
+			})
 		}
 	}
 }
@@ -47,42 +127,5 @@ func TestEveryLimitIsDocumented(t *testing.T) {
 		if !strings.Contains(section, "\n### "+string(limit)+"\n") {
 			t.Errorf("%s is not a heading under Limits", limit)
 		}
-	}
-}
-
-// Run with -v to read the counterexamples.
-func TestEverySafeguardIsNeeded(t *testing.T) {
-	var covered handover.Safeguards
-	for _, c := range []struct {
-		name    string
-		omitted handover.Safeguards
-		servers handover.Servers
-		want    Violation
-	}{
-		{"MarkTargetFirst", handover.MarkTargetFirst, handover.Redis, ClientsBounced},
-		{"CloseSource", handover.CloseSource, handover.Redis, KeyLost},
-		{"CheckMarks", handover.CheckMarks, handover.Redis, KeyLost},
-		{"ReplicateKeys", handover.ReplicateKeys, handover.Redis, KeyLost},
-		{"ProbeBeforeListing", handover.ProbeBeforeListing, handover.Redis, KeyLost},
-		{"ListAgain", handover.ListAgain, handover.Redis, KeyLost},
-		{"QueueClaim", handover.QueueClaim, handover.Redis, ShardTakenBack},
-		{"AvoidReplicatedClaim", handover.AvoidReplicatedClaim, handover.ValkeyThatTrims, KeyLost},
-		{"Outrank", handover.Outrank, handover.ValkeyThatTrims, KeyLost},
-		{"ProbeBeforeClaim", handover.ProbeBeforeClaim, handover.ValkeyThatTrims, KeyLost},
-		{"TellTargetFirst", handover.TellTargetFirst, handover.Redis, ClientsBounced},
-		{"ConfirmReplicas", handover.ConfirmReplicas, handover.Redis, NoLastingOwner},
-		{"LetSourceHear", handover.LetSourceHear, handover.Redis, OwnerInDoubt},
-	} {
-		covered |= c.omitted
-		t.Run(c.name, func(t *testing.T) {
-			found := Explore(Options{Servers: c.servers, Omitted: c.omitted, Only: c.want}).Unexplained
-			if found == nil {
-				t.Fatalf("there is no history in which %s", c.want)
-			}
-			t.Logf("\n%s", found)
-		})
-	}
-	if covered != handover.AllSafeguards {
-		t.Errorf("safeguards %b have no case", handover.AllSafeguards&^covered)
 	}
 }

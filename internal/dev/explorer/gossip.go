@@ -79,7 +79,7 @@ func (c *Cluster) hearNoClaim(from, to ID) {
 // stepDown gives a primary's other slots to its peer. It becomes a replica if that leaves it none.
 func (c *Cluster) stepDown(id ID) {
 	n, successor := &c.Nodes[id], &c.Nodes[id.Peer()]
-	n.holding = false
+	n.holding, successor.holding = false, false // the failover is over, whichever has won
 	if n.slotOnly = c.owns(id); n.slotOnly {
 		return
 	}
@@ -102,20 +102,31 @@ func (c *Cluster) Gossip() {
 	}
 }
 
-// update has a replica hear and copy all that there is.
-func (c *Cluster) update(replica ID) {
-	for before := (Node{}); before != c.Nodes[replica]; {
-		before = c.Nodes[replica]
+// hearAll has one node hear all that there is.
+func (c *Cluster) hearAll(id ID) {
+	for before := (Node{}); before != c.Nodes[id]; {
+		before = c.Nodes[id]
 		for _, from := range IDs {
-			c.hear(from, replica)
+			c.hear(from, id)
 		}
 	}
-	c.replicate(replica.Peer())
 }
 
-// Replicate brings every replica up to date.
-func (c *Cluster) Replicate() {
+// isQuiet reports whether gossip has nothing more to tell anyone, and no failover is under way.
+func (c *Cluster) isQuiet() bool {
 	for _, id := range IDs {
-		c.replicate(id)
+		if c.Nodes[id].holding {
+			return false
+		}
 	}
+	later := *c
+	for _, from := range IDs {
+		for _, to := range IDs {
+			later.hear(from, to)
+		}
+		if later != *c {
+			return false
+		}
+	}
+	return true
 }

@@ -6,7 +6,10 @@ type Violation string
 // The violations.
 const (
 	KeyLost        Violation = "a key is lost"
+	KeyRevived     Violation = "a deleted key comes back"
+	DeleteMissed   Violation = "an acknowledged delete misses its key"
 	NoLastingOwner Violation = "the slot does not end with one owner, in the target's shard, that every node knows"
+	OwnerLapsed    Violation = "the slot has no owner until ctl gives it one"
 	ShardTakenBack Violation = "a replaced primary takes its shard back"
 	OwnerInDoubt   Violation = "a node takes the slot for unclaimed, and would give it to any claimant"
 	ClientsBounced Violation = "two healthy nodes send clients to each other"
@@ -24,19 +27,30 @@ func (w *world) violation() Violation {
 		}
 	}
 	source, target := &c.Nodes[Source], &c.Nodes[Target]
+	sendsAway := source.Owner == Target || source.Migrating && target.Importing == Nobody
+	// A source's mark that arrives after a round has cleared the target's is mended by the next round.
+	undisturbed := !w.nodeFault && w.triggers&markCameLate == 0
 	switch {
-	case held != w.written:
+	case w.clients.live()&^held != 0:
 		return KeyLost
-	case !w.nodeFault && target.Owner == Source && (source.Owner == Target || source.Migrating && target.Importing == Nobody):
+	case undisturbed && target.Owner == Source && sendsAway:
 		return ClientsBounced
+	case w.clients.foundDeleted && w.clients.missed:
+		return DeleteMissed
+	case w.clients.foundDeleted:
+		return KeyRevived
 	}
 	return ""
 }
 
-// finalViolation checks a state in which nothing more is bound to happen.
+// finalViolation checks a state in which nothing more is bound to happen. A deleted key that is
+// still there shows in the next state, when a client reads it.
 func (w *world) finalViolation() Violation {
 	c := &w.cluster
 	owner := c.primaryOf(Target)
+	if w.run.gaveUpOnReplica && owner != Nobody && !c.owns(owner) { // the run opens no slot after that
+		owner = c.primaryOf(Source)
+	}
 	if owner == Nobody || w.ctl.request != 0 {
 		return NoLastingOwner
 	}
@@ -45,13 +59,19 @@ func (w *world) finalViolation() Violation {
 			return NoLastingOwner
 		}
 	}
-	if c.Nodes[owner].Keys != w.written {
+	if w.clients.live()&^c.Nodes[owner].Keys != 0 {
 		return KeyLost
 	}
 	for _, n := range c.Nodes {
 		if n.Health == Up && n.unclaimed {
 			return OwnerInDoubt
 		}
+	}
+	switch {
+	case w.triggers&adopted != 0:
+		return OwnerLapsed
+	case w.run.exit == running:
+		return NeverFinishes
 	}
 	return ""
 }

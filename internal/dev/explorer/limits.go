@@ -1,102 +1,111 @@
 package explorer
 
-import (
-	"slices"
-
-	"github.com/ctl/ctl/internal/model/handover"
-)
+import "slices"
 
 // Limit names a risk that no order of requests closes. It is a heading in docs/safety.md.
 type Limit string
 
-// triggers is the set of unlucky moments that a history has had. None depends on which safeguards
-// ctl has, so leaving one out is not excused.
-type triggers uint8
-
-const (
-	keysUnreplicated triggers = 1 << iota
-	claimUnreplicated
-	sourceLostAtClaim
-	importerReturned
-	claimCameLate
-	hearingFailed
-)
-
-// limits says which violations each trigger explains.
-var limits = []struct {
-	name     Limit
-	trigger  triggers
+// risk is some triggers, which explain some violations in a history that has had them all.
+type risk struct {
+	triggers triggers
 	explains []Violation
+}
+
+func causes(t triggers, violations ...Violation) risk { return risk{t, violations} }
+
+func (r risk) covers(w *world, v Violation) bool {
+	return w.triggers&r.triggers == r.triggers && slices.Contains(r.explains, v)
+}
+
+// twoOwners is what can follow when both shards take the slot for their own.
+var twoOwners = []Violation{KeyLost, KeyRevived, DeleteMissed, NoLastingOwner, OwnerInDoubt}
+
+// anyExit is the limits that hold whatever the exit code. The product notices them by its ledger,
+// which the model does not have.
+var anyExit = []limit{
+	{"late-claim", causes(claimCameLate, twoOwners...)},
+	{"late-claim", causes(claimCameLate, OwnerLapsed, ShardTakenBack)},
+	{"target-crash", causes(keysUnreplicated, KeyLost)},
+	{"target-crash", causes(claimUnreplicated, NoLastingOwner, OwnerLapsed, ShardTakenBack)},
+	{"taken-back", causes(sourceLostAtClaim, twoOwners...)},
+	{"unheard-claim", causes(hearingFailed, OwnerInDoubt)},
+}
+
+// reported is the limits that excuse nothing in a run that exits 0.
+var reported = []limit{
+	{"target-crash", causes(replicaLeftBehind, KeyLost)},
+	{"restarted-importer", causes(importerReturned, KeyLost, KeyRevived, NoLastingOwner, ShardTakenBack)},
+	{"forgotten-marks", causes(deletedUnmarked, DeleteMissed, KeyRevived)},
+	{"late-batch", causes(deletedFromBatch, KeyRevived)},
+	{"late-batch", causes(batchInherited, KeyRevived)},
+	{"late-batch", causes(removalUnreplicated, KeyRevived)},
+	{"late-batch", causes(sentOnWaking, KeyRevived)},
+	{"stale-copies", causes(movedKeyBack|deletedMovedKey, KeyRevived)},
+	{"stale-copies", causes(movedKeyBack|deletedTwin, KeyRevived)},
+	{"stale-copies", causes(sentByReplaced, KeyRevived)},
+}
+
+type limit struct {
+	name Limit
+	risk
+}
+
+// gaps is what each measure that the product lacks lets through.
+var gaps = []struct {
+	measure Measures
+	risk
 }{
-	{"late-claim", claimCameLate, []Violation{KeyLost, NoLastingOwner, ShardTakenBack}},
-	{"target-crash", keysUnreplicated, []Violation{KeyLost}},
-	{"target-crash", claimUnreplicated, []Violation{NoLastingOwner, ShardTakenBack}},
-	{"taken-back", sourceLostAtClaim, []Violation{KeyLost, NoLastingOwner}},
-	{"restarted-importer", importerReturned, []Violation{KeyLost, NoLastingOwner, ShardTakenBack}},
-	{"unheard-claim", hearingFailed, []Violation{OwnerInDoubt}},
+	{ReportDeletedTwin, causes(movedKeyBack|deletedTwin, KeyRevived)},
+	{ReportUnansweredSource, causes(sentOnWaking, KeyRevived)},
+	{ReportReplacedSender, causes(sentByReplaced, KeyRevived)},
+	{ReportUnmarkedValkey, causes(deletedUnmarked|linkMissedMark, DeleteMissed, KeyRevived)},
+	{ReplicateRemoval, causes(removalUnreplicated, KeyRevived)},
+	{ReportFailoverAtClaim, causes(importerFailedOver, KeyLost, KeyRevived, NoLastingOwner, ShardTakenBack)},
+	{AgreeBeforeUnmarking, causes(unmarkedEarly, KeyLost)},
+	{GatherOnlyToSuccessors, causes(gatheredToReplaced, KeyLost)},
+	{ExpectLostReplica, causes(claimOnLostReplica, KeyLost)},
 }
 
 // Limits is every name that a counterexample can be given.
 func Limits() (names []Limit) {
-	for _, limit := range limits {
-		names = append(names, limit.name)
+	for _, l := range slices.Concat(anyExit, reported) {
+		names = append(names, l.name)
 	}
+	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func (t triggers) explain(v Violation) Limit {
-	for _, limit := range limits {
-		if t&limit.trigger != 0 && slices.Contains(limit.explains, v) {
-			return limit.name
+// excuse is why a violation does not fail an exploration. It is zero if there is no reason.
+type excuse struct {
+	limit    Limit
+	knownGap bool
+	// pending says that a limit will apply if the run, which is still going on, exits 1.
+	pending bool
+}
+
+// excuse prefers a limit to one of the known gaps.
+func (w *world) excuse(v Violation, known Measures) (e excuse) {
+	if v == "" {
+		return e
+	}
+	for _, l := range anyExit {
+		if l.covers(w, v) {
+			return excuse{limit: l.name}
 		}
 	}
-	return ""
-}
-
-// noteOutage follows a primary's crash or freeze, or the start of its manual failover.
-func (w *world) noteOutage(id ID) {
-	c, request := &w.cluster, w.ctl.request
-	if id == Source {
-		// A broadcast takes milliseconds. Without one, the replica can stay ignorant for seconds.
-		claiming := request == handover.ListKeys || isClaim(request) || request == handover.ConfirmArrival
-		if c.Nodes[SourceReplica].Owner == Source && (claiming || c.broadcast[SourceReplica]) {
-			w.triggers |= sourceLostAtClaim
+	for _, l := range reported {
+		switch {
+		case !l.covers(w, v):
+		case w.run.willFail():
+			return excuse{limit: l.name}
+		case w.run.exit == running:
+			return excuse{pending: true}
 		}
-		return
 	}
-	if !c.owns(Target) && c.Nodes[Target].Keys&^c.Nodes[TargetReplica].Keys != 0 {
-		w.triggers |= keysUnreplicated
+	for _, g := range gaps {
+		if known&g.measure != 0 && g.covers(w, v) {
+			return excuse{knownGap: true}
+		}
 	}
-	// A replica of Valkey 8 names its primary as the owner before it has heard the new epoch, so there
-	// ctl's wait for it does not close the window.
-	if (!w.ctl.done || c.servers == handover.Valkey) && c.broadcast[TargetReplica] {
-		w.triggers |= claimUnreplicated
-	}
-}
-
-// noteGossip catches a replaced Valkey target that takes the slot on the strength of its old mark.
-func (w *world) noteGossip(before *Cluster) {
-	if before.Nodes[Target].replaced && !before.owns(Target) && w.cluster.owns(Target) {
-		w.triggers |= importerReturned
-	}
-}
-
-// noteRun follows a command that was accepted. A primary that is back after being replaced has no
-// way to know it until it hears so, and neither has ctl.
-func (w *world) noteRun(m Command, late bool) {
-	unaware := func(id ID) bool { return w.cluster.Nodes[id].replaced && !w.cluster.Nodes[id].holding }
-	switch {
-	case m.isClaim() && (unaware(m.Target) || late && w.nodeFault):
-		w.triggers |= claimCameLate
-	case m.Keys != 0 && unaware(m.Target):
-		w.triggers |= keysUnreplicated
-	case m.Request == handover.ProbeSource && !late && unaware(m.Source):
-		w.triggers |= sourceLostAtClaim
-	}
-}
-
-func (w *world) noteFailure(r handover.Request) {
-	if r == handover.AwaitSourceHearing && w.cluster.earlierBroadcast {
-		w.triggers |= hearingFailed
-	}
+	return e
 }
