@@ -134,6 +134,18 @@ func (r *replay) write(id explorer.ID) {
 	}
 }
 
+// remove has a client delete the old key on a node, if the node lets it.
+func (r *replay) remove(id explorer.ID) {
+	r.t.Helper()
+	conn := r.servers[id].NewClient(0, quickFailover).Conn()
+	defer conn.Close()
+	accepted := r.model.Delete(id, explorer.OldKey)
+	conn.Do(r.t.Context(), "ASKING")
+	if err := conn.Do(r.t.Context(), "DEL", r.keys(explorer.OldKey)[0]).Err(); accepted != (err == nil) {
+		r.t.Fatalf("a delete on %s: the model accepts it: %t, and the server says: %v", id, accepted, err)
+	}
+}
+
 func (r *replay) kill(id explorer.ID) {
 	r.servers[id].Kill()
 	r.model.Stop(id)
@@ -240,6 +252,30 @@ func TestModelPredictsMovesBetweenHealthyServers(t *testing.T) {
 	})
 	r.run(handover.Claim)
 	r.require(explorer.Target, explorer.OldKey)
+}
+
+func TestModelPredictsDeletes(t *testing.T) {
+	t.Parallel()
+	r := newReplay(t)
+
+	r.begin("a delete follows its key to the target", explorer.Source)
+	r.openAndCopy()
+	r.remove(explorer.Source)
+	r.remove(explorer.Target)
+	r.run(handover.Claim)
+	r.compare()
+	r.run(handover.TellSource)
+	r.require(explorer.Target, 0)
+
+	r.begin("a promoted source redirects a delete only if it has the mark", explorer.Source)
+	r.openAndCopy()
+	r.failOver(explorer.SourceReplica)
+	r.compare()
+	r.remove(explorer.SourceReplica)
+	r.require(explorer.SourceReplica, 0)
+	if keys := r.model.Nodes[explorer.Target].Keys; keys != explorer.OldKey {
+		t.Errorf("the target has %s", keys)
+	}
 }
 
 func TestModelPredictsTargetCrash(t *testing.T) {
