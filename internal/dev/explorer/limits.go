@@ -20,8 +20,8 @@ func (r risk) covers(w *world, v Violation) bool {
 // twoOwners is what can follow when both shards take the slot for their own.
 var twoOwners = []Violation{KeyLost, KeyRevived, DeleteMissed, NoLastingOwner, OwnerInDoubt}
 
-// anyExit is the limits that hold whatever the exit code. The product notices them by its ledger,
-// which the model does not have.
+// anyExit is the limits that hold whatever the exit code. That depends on the ledger, which the model
+// does not have.
 var anyExit = []limit{
 	{"late-claim", causes(claimCameLate, twoOwners...)},
 	{"late-claim", causes(claimCameLate, OwnerLapsed, ShardTakenBack)},

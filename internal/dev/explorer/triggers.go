@@ -10,7 +10,7 @@ const (
 	keysUnreplicated   triggers = 1 << iota // the target failed with the only copy of a key
 	claimUnreplicated                       // it failed while its claim was on the way to its replica
 	replicaLeftBehind                       // it failed as the owner, with keys that a lost replica lacks
-	claimOnLostReplica                      // it failed when SETSLOT had just ended the mark of such a replica
+	claimOnLostReplica                      // such a replica, just back, ran the claim before a Valkey 9 target did
 	sourceLostAtClaim                       // the source failed within moments of the claim
 	importerReturned                        // a replaced target took the slot on the strength of its mark
 	importerFailedOver                      // and had been replaced in a manual failover
@@ -52,11 +52,6 @@ func (w *world) noteOutage(id ID) {
 		w.triggers |= keysUnreplicated
 	case w.run.gaveUpOnReplica:
 		w.triggers |= replicaLeftBehind
-	}
-	claimUnheard := c.broadcast[TargetReplica] || w.ctl.onReplica && isClaim(request)
-	markGone := c.isValkey() && c.Nodes[TargetReplica].Importing == Nobody
-	if w.run.gaveUpOnReplica && claimUnheard && markGone {
-		w.triggers |= claimOnLostReplica
 	}
 	// A replica of Valkey 8 names its primary as the owner before it has heard the new epoch, so there
 	// ctl's wait for it does not close the window.
@@ -143,6 +138,13 @@ func (w *world) noteRun(m Command, before *Cluster, late bool) {
 		w.triggers |= sourceLostAtClaim
 	case m.Request == handover.MarkSource && late:
 		w.triggers |= markCameLate
+	}
+}
+
+// noteReplicaRun follows a command that a replica runs before its primary.
+func (w *world) noteReplicaRun(m Command) {
+	if m.isClaim() && w.run.gaveUpOnReplica && w.cluster.servers == handover.ValkeyThatTrims {
+		w.triggers |= claimOnLostReplica
 	}
 }
 
