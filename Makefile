@@ -10,7 +10,7 @@ WITH_SERVERS = server=$$(.ci/tool $(SERVER)) && \
 		echo "so the tests of mixed versions will use $$server for both" >&2; }; } && \
 	CTL_TEST_SERVER=$$server CTL_TEST_OTHER_SERVER=$$other
 
-.PHONY: build demo test soak fuzz bench lint docs dist
+.PHONY: build demo test soak failovers fuzz bench lint docs dist
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ctl ./cmd/ctl
@@ -30,6 +30,10 @@ SOAK_PARALLEL ?= 12
 SOAK_SEED ?= 1000
 soak:
 	@$(WITH_SERVERS) go test -count=1 -parallel $(SOAK_PARALLEL) -timeout 3h -v -run '^TestChaos$$' ./internal/dev/e2e -chaos.runs $(SOAK_RUNS) -chaos.seed $(SOAK_SEED)
+
+FAILOVER_RUNS ?= 200
+failovers:
+	@$(WITH_SERVERS) go test -count=1 -parallel 4 -timeout 1h -v -run '^TestPlannedFailovers$$' ./internal/dev/e2e -failovers.runs $(FAILOVER_RUNS)
 
 FUZZ_TIME ?= 20s
 fuzz:

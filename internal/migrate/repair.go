@@ -84,6 +84,13 @@ func (r *run) unmark(ctx context.Context, snap *topology.Snapshot, holdings []pl
 	uncancelled := context.WithoutCancel(ctx)
 	for _, h := range holdings {
 		n := snap.Node(h.Node)
+		// Valkey clears its replicas' marks too. Promoted with neither the mark nor the slot, one deletes the keys.
+		for _, replica := range snap.LiveReplicasOf(n.ID) {
+			unheard := h.Slots.Intersect(n.Slots).Intersect(slot.KeysOf(replica.Importing)).Minus(replica.View.SlotsOf(n.ID))
+			if !unheard.Empty() {
+				return schedule.Passingf("replica %s has not yet learned that %s owns %s", replica, n, unheard.Phrase())
+			}
+		}
 		vitals, err := r.shared.Cluster.To(n).Vitals(uncancelled)
 		if err != nil {
 			return err

@@ -69,7 +69,7 @@ func (r *run) repairSlots(ctx context.Context, snap *topology.Snapshot, slots sl
 
 // repairNext runs the first kind of repair that is due. The next round reads its effect.
 func (r *run) repairNext(ctx context.Context, snap *topology.Snapshot, repairs plan.Repairs) error {
-	if err := r.goal.RequireAsPlanned(snap, r.repairOptions(snap), repairs.Finish); err != nil {
+	if err := r.goal.RequireAsPlanned(snap, r.repairOptions(snap), repairs); err != nil {
 		return err
 	}
 	r.noteDeadImporters(snap, repairs.Finish)

@@ -30,6 +30,29 @@ func (r *run) vouch(ctx context.Context, snap *topology.Snapshot) error {
 		}
 		r.shared.Ledger.Answer(q, found, continuity.Of(successor))
 	}
+	return r.acquitHeirs(ctx, snap)
+}
+
+// acquitHeirs asks each heir that had slots beside their old primary whether it took any writes.
+func (r *run) acquitHeirs(ctx context.Context, snap *topology.Snapshot) error {
+	for _, first := range r.goal.Involved() {
+		heir := r.goal.PrimaryNow(snap, first.ID)
+		if heir == nil || heir.Replication.PreviousEnd <= 0 {
+			continue
+		}
+		slots := r.shared.Ledger.OutdatedFrom(first.ID).Minus(heir.Slots)
+		if slots.Empty() {
+			continue
+		}
+		promotion, err := r.shared.Cluster.To(heir).Promotion(ctx)
+		if err != nil {
+			return err
+		}
+		promotion.Earlier = r.shared.Ledger.BeforePromotion(heir)
+		if !promotion.MayHaveTakenWrites() {
+			r.shared.Ledger.Acquit(slots)
+		}
+	}
 	return nil
 }
 

@@ -14,9 +14,9 @@ type Result struct {
 	Imported int64 `json:"imported"`
 	Present  int64 `json:"already_present"` // with the same value
 	Expired  int64 `json:"expired"`         // in a file, before they were sent
-	Evicted  int64 `json:"evicted"`         // by the cluster, meanwhile
+	Evicted  int64 `json:"-"`               // by the cluster, meanwhile
 	// Unverified is how many fewer keys the cluster has than were added, all of which clients, expiry or eviction can have removed.
-	Unverified int64    `json:"unverified"`
+	Unverified int64    `json:"-"`
 	LeftKeys   int64    `json:"left_behind"`
 	Left       []string `json:"left_reasons"` // cut to the first few keys
 	// SourceWritten is true if clients may have written to a source while it was copied.

@@ -47,6 +47,10 @@ type changesJSON struct {
 	SourceKeys *int64         `json:"source_keys,omitempty"`
 	*transfer.Result
 
+	// Moves and loads both have these.
+	Evicted    *int64 `json:"evicted,omitempty"`
+	Unverified *int64 `json:"unverified,omitempty"`
+
 	Roll *rollJSON `json:"roll,omitempty"`
 }
 
@@ -67,6 +71,14 @@ func (doc *changesJSON) setFindings(findings *findingsJSON) {
 	doc.findingsJSON, doc.Steps, doc.Repairs = findings, append([]plan.Step{}, doc.Steps...), append([]repairJSON{}, doc.Repairs...)
 }
 
+func (doc *changesJSON) addCounts(evicted, unverified int64) {
+	if doc.Evicted == nil {
+		doc.Evicted, doc.Unverified = new(int64), new(int64)
+	}
+	*doc.Evicted += evicted
+	*doc.Unverified += unverified
+}
+
 func (u *UI) addAction(doc *changesJSON, action operation.Action) {
 	if steps := operation.StepsOf(action); steps != nil {
 		doc.Steps = append(append([]plan.Step{}, doc.Steps...), steps.List...)
@@ -74,6 +86,7 @@ func (u *UI) addAction(doc *changesJSON, action operation.Action) {
 	moves := operation.MovesOf(action)
 	if moves != nil && moves.Result != nil {
 		doc.resultJSON, doc.Rescued = resultJSONOf(moves.Result), append(doc.Rescued, moves.Result.Rescued...)
+		doc.addCounts(moves.Result.Evicted, moves.Result.Unverified)
 	}
 	switch a := action.(type) {
 	case *fix.Repair:
@@ -103,6 +116,9 @@ func (u *UI) addAction(doc *changesJSON, action operation.Action) {
 		doc.Files = a.Shards
 	case *importer.Action:
 		doc.SourceKeys, doc.Result = &a.Job.Keys, a.Result
+		if a.Result != nil {
+			doc.addCounts(a.Result.Evicted, a.Result.Unverified)
+		}
 	}
 	if moves != nil {
 		doc.planJSON = new(planJSONOf(moves.Plan, moves.Load))

@@ -60,11 +60,9 @@ type resultJSON struct {
 	Unaccounted slot.Set `json:"unaccounted"`
 	KeysBefore  int64    `json:"keys_before"`
 	Keys        int64    `json:"keys_moved"`
-	Unverified  int64    `json:"unverified"`
-	Evicted     int64    `json:"evicted"`
 	Seconds     float64  `json:"seconds"`
 }
 
 func resultJSONOf(r *migrate.Result) *resultJSON {
-	return &resultJSON{r.Done, r.Open, r.Left, r.Unaccounted, r.KeysBefore, r.Keys, r.Unverified, r.Evicted, r.Took.Seconds()}
+	return &resultJSON{r.Done, r.Open, r.Left, r.Unaccounted, r.KeysBefore, r.Keys, r.Took.Seconds()}
 }

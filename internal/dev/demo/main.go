@@ -36,7 +36,7 @@ func demo(t *testbed.Scope, binary string) {
 
 	data := cluster.Load(testbed.Strings{Prefix: "key:", Count: 200_000, Size: 100})
 	fmt.Printf("\nLoaded %s. A client keeps writing from here on.\n", text.Count(data.Count, "key"))
-	writer := cluster.Write(testbed.Workload{Appends: true})
+	writer := cluster.Write(testbed.Workload{})
 	ctl("add-node", addrs[3], addrs[0], "--yes")
 	ctl("rebalance", addrs[0], "--weight", addrs[3]+"=2", "--yes")
 	ctl("info", addrs[0])

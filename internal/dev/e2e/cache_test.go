@@ -205,8 +205,6 @@ func TestFullCacheIsNoFinding(t *testing.T) {
 	x := newFullCache(t, testbed.Shape{Hosts: []string{
 		"127.0.0.2", "127.0.0.3", "127.0.0.4", "127.0.0.3", "127.0.0.4", "127.0.0.2", // or --strict would find more
 	}})
-	ctl(t, "check", x.Addr(), "--strict").exits(1, "memory-high")
-	ctl(t, "check", x.Addr(), "--strict", "--cache").exits(0).lacks("memory-high")
 	for _, args := range [][]string{
 		{"top", x.Addr(), "--count", "1", "--interval", "100ms"},
 		{"info", x.Addr(), "--wide"},
@@ -214,6 +212,9 @@ func TestFullCacheIsNoFinding(t *testing.T) {
 		ctl(t, args...).exits(0, "* "+x.a.Addr())
 		ctl(t, append(args, "--cache")...).exits(0).lacks("*")
 	}
+	// These come second, as their own requests can make a node stand out.
+	ctl(t, "check", x.Addr(), "--strict").exits(1, "memory-high")
+	ctl(t, "check", x.Addr(), "--strict", "--cache").exits(0).lacks("memory-high")
 
 	file := filepath.Join(t.TempDir(), "cache.yaml")
 	content := fmt.Sprintf("nodes: [%s]\ncache: true\n", strings.Join(x.Addrs(), ", "))

@@ -29,7 +29,7 @@ func (r *chaosRun) judge(first outcome, before []string) {
 		equal(r.t, "the slots after a refusal", fmt.Sprint(r.layout()), fmt.Sprint(before))
 		r.RequireIntact(r.data...)
 	}
-	outdated := r.engine == "atomic" && !r.onTarget && servedAfterItsEnd(r.victim, r.replica, r.primaryOf(r.target))
+	outdated := !r.onTarget && r.gap.end().IsZero() && wasElectedBeforeAClaim(r.replica, r.primaryOf(r.target))
 	markedAtFirst := r.gap.end()
 
 	r.spent = r.spent || split

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -55,7 +54,7 @@ func (g *gap) writes(app *testbed.Application) int {
 // The words by which ctl reports the harm that only the servers could prevent.
 const (
 	saysUnmarked     = "took writes before it knew that keys had moved"
-	saysOutdated     = "failed over just as a job moved"
+	saysOutdated     = "failed over just as it handed over"
 	saysResurfaced   = "had old copies of keys that had moved"
 	saysLateBatch    = "that clients deleted on the source before ctl could remove them"
 	saysDeadImporter = "died while importing them"
@@ -65,15 +64,9 @@ func (o outcome) says(phrase string) bool {
 	return strings.Contains(strings.Join(strings.Fields(o.stdout+o.stderr), " "), phrase)
 }
 
-// servedAfterItsEnd reports whether, by the servers' own records, a primary served the target's last
-// job although its heir had been elected before the target claimed the slots.
-func servedAfterItsEnd(old, heir, target *testbed.Server) bool {
-	command := []any{"CLUSTER", "MIGRATION", "STATUS", "ALL"}
-	if target.Build.IsValkey {
-		command = []any{"CLUSTER", "GETSLOTMIGRATIONS"}
-	}
-	jobs := fmt.Sprint(target.Try(command...).Val())
-	return strings.Contains(jobs, old.ID()) && heir.IsPrimary() && heir.View().Me().Epoch <= target.View().Me().Epoch
+// wasElectedBeforeAClaim reports whether the target has claimed slots since the heir's election.
+func wasElectedBeforeAClaim(heir, target *testbed.Server) bool {
+	return heir.IsPrimary() && heir.View().Me().Epoch <= target.View().Me().Epoch
 }
 
 // damagedSlots is where the application found a key not as it was told.

@@ -59,7 +59,8 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 			if hasCopies {
 				ctl(t, append(command(x), "--rescue-dir", filepath.Join(t.TempDir(), "missing"))...).exits(1, "--rescue-dir")
 			}
-			doc := ctl(t, command(x)...).succeedsButForADeadPrimary().json()
+			exit := map[string]int{"fix": 1}[name] // the old primary is still down
+			doc := ctl(t, command(x)...).exits(exit).json()
 			x.RequireWhole()
 			equal(t, "the keys that exist", fmt.Sprint(x.Readable(d)), "[1 2 3 4]")
 			equal(t, "they were saved", len(doc.Rescued) > 0, hasCopies)

@@ -74,15 +74,6 @@ func (o outcome) exits(code int, phrases ...string) outcome {
 	return o
 }
 
-// succeedsButForADeadPrimary lets fix end with one error: a primary that has been replaced is still down.
-func (o outcome) succeedsButForADeadPrimary() outcome {
-	o.t.Helper()
-	if o.code == 0 {
-		return o
-	}
-	return o.failsOnlyForADeadPrimary()
-}
-
 // failsOnlyForADeadPrimary requires fix to end with one error: a primary that has been replaced is still down.
 func (o outcome) failsOnlyForADeadPrimary() outcome {
 	o.t.Helper()

@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -181,29 +179,19 @@ func (x trio) replace(primary, successor *testbed.Server) {
 	}
 }
 
-var compiledBeads = sync.OnceValues(func() ([]byte, error) {
-	dir, err := os.MkdirTemp("", "ctl-module-")
-	if err != nil {
-		return nil, err
+// loadModule is the line of configuration that loads a module of testdata.
+func loadModule(t *testing.T, name string) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "module.so")
+	if out, err := exec.CommandContext(t.Context(), "cc", "-shared", "-fPIC", "-o", file, "testdata/"+name+".c").CombinedOutput(); err != nil {
+		t.Fatalf("compiling the module: %v\n%s", err, out)
 	}
-	defer os.RemoveAll(dir)
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	file := filepath.Join(dir, "beads.so")
-	if out, err := exec.CommandContext(ctx, "cc", "-shared", "-fPIC", "-o", file, "testdata/beads.c").CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compiling the module: %w\n%s", err, out)
-	}
-	return os.ReadFile(file)
-})
+	return fmt.Sprintf("loadmodule %q", file)
+}
 
-// loadBeads is the line of configuration that loads the module of testdata/beads.c.
 func loadBeads(t *testing.T) string {
 	t.Helper()
-	module, err := compiledBeads()
-	must(t, err)
-	file := filepath.Join(t.TempDir(), "module.so")
-	must(t, os.WriteFile(file, module, 0o700))
-	return fmt.Sprintf("loadmodule %q", file)
+	return loadModule(t, "beads")
 }
 
 // standalone starts a server to import from, with keys that all belong on b.

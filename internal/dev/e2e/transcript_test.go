@@ -54,7 +54,7 @@ type stageKey struct{}
 type stage struct {
 	*testscript.TestScript
 	cluster *testbed.Cluster
-	writer  *testbed.Writer
+	writer  *testbed.Application
 	data    testbed.Strings
 }
 
@@ -87,7 +87,7 @@ func (s *stage) servers(count int) {
 
 func (s *stage) write(int) {
 	s.data = s.cluster.Load(testbed.Strings{Prefix: "key:", Count: 3000, Size: 20})
-	s.writer = s.cluster.Write(testbed.Workload{Appends: true})
+	s.writer = s.cluster.Write(testbed.Workload{})
 }
 
 func (s *stage) verify(members int) {

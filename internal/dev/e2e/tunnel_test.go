@@ -113,7 +113,9 @@ func wholeLife(t *testing.T, c *testbed.Cluster, w *wire, name func(*testbed.Ser
 	at, extra, replica := name(s[0]), s[3], s[4]
 	run("create", at, s[1].Addr(), name(s[2]), "--yes").exits(0, s[0].Addr(), s[2].Addr())
 	c.Servers = s[:3]
-	data, writer := c.Fill(slot.Span(0, 49), 5), c.Write(testbed.Workload{Slots: slot.Span(0, 49)})
+	data := c.Fill(slot.Span(0, 49), 5)
+	c.Servers = s // the nodes that join later need the application's user too
+	writer := c.Write(testbed.Workload{Slots: slot.Span(0, 49)})
 	run("add-node", name(extra), at, "--yes").exits(0, extra.Addr())
 	run("add-node", name(replica), at, "--replica-of", s[1].Addr(), "--yes").exits(0, replica.Addr())
 	run("rebalance", at, "--weight", extra.Addr()+"=0.01", "--threshold", "0", "--yes").exits(0)
@@ -127,7 +129,6 @@ func wholeLife(t *testing.T, c *testbed.Cluster, w *wire, name func(*testbed.Ser
 	run("del-node", at, extra.Addr(), "--drain", "--yes").exits(0)
 	writer.Stop()
 	extra.Kill()
-	c.Servers = s
 	writer.Verify()
 	c.RequireIntact(data...)
 }

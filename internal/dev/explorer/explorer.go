@@ -23,8 +23,6 @@ type Options struct {
 	Scenario
 	Omitted handover.Safeguards
 	Without Measures
-	// Known is those of Without whose lack is an excuse.
-	Known Measures
 	// Only, if set, ignores the other violations.
 	Only Violation
 }
@@ -85,7 +83,7 @@ func Explore(options Options) Result {
 func (s *search) examine(i int32) {
 	v := s.visits.at(i)
 	violation := v.world.violation()
-	awaitsExit := v.world.excuse(violation, s.options.Known).pending
+	awaitsExit := v.world.excuse(violation).pending
 	if violation == "" || awaitsExit {
 		if goesOn := s.expand(i); goesOn {
 			return
@@ -127,10 +125,10 @@ func (s *search) record(i int32, violation Violation) {
 	if s.options.Only != "" && violation != s.options.Only {
 		return
 	}
-	e := w.excuse(violation, s.options.Known)
+	e := w.excuse(violation)
 	_, hasExample := s.result.Limits[e.limit]
 	switch {
-	case hasExample, e.knownGap:
+	case hasExample:
 	case e.pending: // the run is stuck, and exits 1 when its patience ends
 	case e.limit != "":
 		s.result.Limits[e.limit] = s.counterexample(i, violation)

@@ -69,7 +69,7 @@ func requireExplained(t *testing.T, options Options) Result {
 }
 
 // Run with -v to read a history of each limit.
-func TestOnlyTheLimitsAndKnownGapsBreakAnInvariant(t *testing.T) {
+func TestOnlyTheDocumentedLimitsBreakAnInvariant(t *testing.T) {
 	examples, decisions := map[Limit]Counterexample{}, map[Decision]bool{}
 	for _, scenario := range scenarios() {
 		for servers, name := range serverNames {
@@ -77,8 +77,6 @@ func TestOnlyTheLimitsAndKnownGapsBreakAnInvariant(t *testing.T) {
 				result := requireExplained(t, Options{
 					Servers:  handover.Servers(servers),
 					Scenario: scenario.Scenario,
-					Without:  Gaps,
-					Known:    Gaps,
 				})
 				maps.Copy(examples, result.Limits)
 				maps.Copy(decisions, result.Decisions)
@@ -99,19 +97,6 @@ func TestOnlyTheLimitsAndKnownGapsBreakAnInvariant(t *testing.T) {
 	for _, d := range []Decision{Blocked, Inform, Unmark, Adopt, Gather, Discard, Finish, Move, Verify, Stop} {
 		if !decisions[d] {
 			t.Errorf("no round decides to %s", d)
-		}
-	}
-}
-
-func TestTheMissingMeasuresWouldCloseTheGaps(t *testing.T) {
-	if !*thorough {
-		t.Skip("needs -thorough")
-	}
-	for _, scenario := range scenarios() {
-		for servers, name := range serverNames {
-			t.Run(fmt.Sprintf("%s/%s", scenario.name, name), func(t *testing.T) {
-				requireExplained(t, Options{Servers: handover.Servers(servers), Scenario: scenario.Scenario})
-			})
 		}
 	}
 }

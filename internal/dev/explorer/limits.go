@@ -50,22 +50,6 @@ type limit struct {
 	risk
 }
 
-// gaps is what each measure that the product lacks lets through.
-var gaps = []struct {
-	measure Measures
-	risk
-}{
-	{ReportDeletedTwin, causes(movedKeyBack|deletedTwin, KeyRevived)},
-	{ReportUnansweredSource, causes(sentOnWaking, KeyRevived)},
-	{ReportReplacedSender, causes(sentByReplaced, KeyRevived)},
-	{ReportUnmarkedValkey, causes(deletedUnmarked|linkMissedMark, DeleteMissed, KeyRevived)},
-	{ReplicateRemoval, causes(removalUnreplicated, KeyRevived)},
-	{ReportFailoverAtClaim, causes(importerFailedOver, KeyLost, KeyRevived, NoLastingOwner, ShardTakenBack)},
-	{AgreeBeforeUnmarking, causes(unmarkedEarly, KeyLost)},
-	{GatherOnlyToSuccessors, causes(gatheredToReplaced, KeyLost)},
-	{ExpectLostReplica, causes(claimOnLostReplica, KeyLost)},
-}
-
 // Limits is every name that a counterexample can be given.
 func Limits() (names []Limit) {
 	for _, l := range slices.Concat(anyExit, reported) {
@@ -77,14 +61,12 @@ func Limits() (names []Limit) {
 
 // excuse is why a violation does not fail an exploration. It is zero if there is no reason.
 type excuse struct {
-	limit    Limit
-	knownGap bool
+	limit Limit
 	// pending says that a limit will apply if the run, which is still going on, exits 1.
 	pending bool
 }
 
-// excuse prefers a limit to one of the known gaps.
-func (w *world) excuse(v Violation, known Measures) (e excuse) {
+func (w *world) excuse(v Violation) (e excuse) {
 	if v == "" {
 		return e
 	}
@@ -100,11 +82,6 @@ func (w *world) excuse(v Violation, known Measures) (e excuse) {
 			return excuse{limit: l.name}
 		case w.run.exit == running:
 			return excuse{pending: true}
-		}
-	}
-	for _, g := range gaps {
-		if known&g.measure != 0 && g.covers(w, v) {
-			return excuse{knownGap: true}
 		}
 	}
 	return e

@@ -42,19 +42,8 @@ const (
 	// ExpectLostReplica claims as if a replica that ctl has given up on were online, as it may return.
 	ExpectLostReplica
 
-	// AllMeasures leaves no gap.
+	// AllMeasures is what the product does.
 	AllMeasures Measures = 1<<iota - 1
 )
-
-// Gaps is the measures that the product does not take. Each lets through a history that no limit explains.
-const Gaps = ReportDeletedTwin |
-	ReportReplacedSender |
-	ReportUnansweredSource |
-	ReportUnmarkedValkey |
-	ReplicateRemoval |
-	ReportFailoverAtClaim |
-	AgreeBeforeUnmarking |
-	GatherOnlyToSuccessors |
-	ExpectLostReplica
 
 func (w *world) takes(m Measures) bool { return w.without&m == 0 }

@@ -1,8 +1,6 @@
 package explorer
 
 import (
-	"slices"
-
 	"github.com/ctl/ctl/internal/model/handover"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/schedule"
@@ -101,11 +99,12 @@ func (r *recovery) round(v sight) orders {
 	case len(repairs.Blocked) > 0:
 		return orders{decision: Blocked}
 	case !repairs.Slots().Empty():
-		if err := r.goal.RequireAsPlanned(snap, options, repairs.Finish); err != nil {
-			return afterError(err)
+		checked := repairs
+		if r.without&GatherOnlyToSuccessors != 0 {
+			checked.Gather = nil
 		}
-		if r.without&GatherOnlyToSuccessors == 0 && gathersToReplaced(repairs, options) {
-			return orders{decision: Wait}
+		if err := r.goal.RequireAsPlanned(snap, options, checked); err != nil {
+			return afterError(err)
 		}
 		return nextRepair(&v, repairs)
 	case len(repairs.Undecided) > 0:
@@ -124,10 +123,6 @@ func (r *recovery) round(v sight) orders {
 		return orders{decision: Verify, chores: chores{{kind: confirmReplica, node: target}}}
 	}
 	return orders{decision: Exit}
-}
-
-func gathersToReplaced(repairs plan.Repairs, options plan.RepairOptions) bool {
-	return slices.ContainsFunc(repairs.Gather, func(g plan.Gathering) bool { return options.Successors[g.To] != g.To })
 }
 
 func afterError(err error) orders {

@@ -51,7 +51,7 @@ func TestRoundsDecideAsTheProductDoes(t *testing.T) {
 	} {
 		w := world{cluster: NewCluster(handover.Redis, Source)}
 		c.arrange(&w)
-		if got := newRecovery(handover.Redis, Gaps).decide(w.sight()).decision; got != c.want {
+		if got := newRecovery(handover.Redis, 0).decide(w.sight()).decision; got != c.want {
 			t.Errorf("%s: ctl decides to %s, and not to %s", c.name, got, c.want)
 		}
 	}

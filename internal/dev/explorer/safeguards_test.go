@@ -44,8 +44,6 @@ func TestEverySafeguardIsNeeded(t *testing.T) {
 				Servers:  c.servers,
 				Scenario: Scenario{Creates: true},
 				Omitted:  c.omitted,
-				Without:  Gaps,
-				Known:    Gaps,
 				Only:     c.want,
 			})
 		})
@@ -55,7 +53,7 @@ func TestEverySafeguardIsNeeded(t *testing.T) {
 	}
 }
 
-// Run with -v to read the counterexamples, which include one for each of the Gaps.
+// Run with -v to read the counterexamples.
 func TestEveryMeasureIsNeeded(t *testing.T) {
 	if isBrief() {
 		t.Skip("some of the histories are long")

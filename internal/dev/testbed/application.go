@@ -18,8 +18,6 @@ type Workload struct {
 	Rate    int // writes a second, in all; 500 by default
 	// Cache lets any key be evicted, and start afresh. A value that is there must still be the latest.
 	Cache bool
-	// Appends has no effect: every application pushes to lists.
-	Appends bool
 }
 
 // Application is a client that behaves like production, and remembers what it was told.
@@ -42,9 +40,6 @@ type Application struct {
 	history   []write
 	forgotten []period
 }
-
-// Writer is another name for Application.
-type Writer = Application
 
 // worker sends one command at a time, to keys that no other worker has.
 type worker struct {

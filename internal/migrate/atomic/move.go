@@ -144,7 +144,7 @@ func (r *runner) finishJob(ctx context.Context, job topology.Job) error {
 		return err
 	}
 	r.shared.Ledger.Stored(slots, r.pair.TargetStatus.Mark)
-	r.shared.Ledger.JobEnded(slots, r.pair.TargetStatus.Share.Epoch)
+	r.shared.Ledger.Claimed(slots, r.pair.TargetStatus.Share.Epoch)
 	r.shared.Ledger.HandedOver(slots)
 	return r.pair.ConfirmArrival(slots)
 }

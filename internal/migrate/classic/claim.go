@@ -22,11 +22,27 @@ func (c *copier) claim(slots slot.Set, how handover.Request) error {
 			return fmt.Errorf("claiming %s: %w", slots.Phrase(), adviseOnMemory(err))
 		}
 	} else if err := c.marks.set(c.pair.Target, slots, node.OwnedBy, c.pair.Target.ID, how == handover.ClaimBehindWrite); err != nil {
+		if serversOf(c.pair.Target.Server) == handover.Valkey {
+			c.shared.Ledger.ClaimFailed(slots, c.pair.TargetStatus.Mark)
+		}
 		return err
 	}
 	c.shared.Ledger.HandedOver(slots)
 	c.shared.Lookout.Release(c.pair.Source, slots)
 	return nil
+}
+
+// confirmArrival also reads the epoch of the claim, by which an heir of the source is told to have
+// been elected before or after it.
+func (c *copier) confirmArrival(slots slot.Set) error {
+	if len(c.pair.Snapshot.ReplicasOf(c.pair.Source.ID)) > 0 {
+		epochs, err := c.pair.TargetConn.Epochs(c.pair.Uncancelled)
+		if err != nil {
+			return err
+		}
+		c.shared.Ledger.Claimed(slots, epochs.Own)
+	}
+	return c.pair.ConfirmArrival(slots)
 }
 
 // outrankTarget lets the target hear of an epoch above its own, by raising that of a node that gives

@@ -34,6 +34,7 @@ type copier struct {
 	justSent       []slot.Slot      // sent since the target's offset was last read
 	marked         *continuity.Mark // the target, as the ledger was last given it
 	offsetReads    *rate.Limiter
+	returning      slot.Set // slots whose clients the owner had been sending to the source, until a roll-back
 	growth         growth
 }
 

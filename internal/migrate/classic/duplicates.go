@@ -15,7 +15,10 @@ import (
 func (c *copier) resolveDuplicates(cut pair.Cut) error {
 	s := cut.Batch.Slot()
 	if !c.sourceWins() {
-		_, err := c.dropSourceCopies(cut.DB, cut.Batch.Keys, c.pair.Target)
+		differing, err := c.dropSourceCopies(cut.DB, cut.Batch.Keys, c.pair.Target)
+		if len(differing) > 0 && c.returning.Has(s) {
+			c.shared.Ledger.Harm(slot.Of(s), ledger.RolledBack, differing...)
+		}
 		return err
 	}
 	var differing []string
@@ -25,6 +28,9 @@ func (c *copier) resolveDuplicates(cut pair.Cut) error {
 		if differing, err = c.dropSourceCopies(cut.DB, cut.Batch.Keys, c.pair.Target); len(differing) > 0 {
 			c.shared.Ledger.Harm(slot.Of(s), ledger.Resurfaced, differing...)
 		}
+	case ledger.Diverged:
+		differing, err = c.dropTargetCopies(cut, true)
+		c.shared.Ledger.Harm(slot.Of(s), ledger.Resurfaced, differing...)
 	case ledger.Recreated:
 		differing, err = c.dropTargetCopies(cut, true)
 		c.shared.Ledger.Harm(slot.Of(s), ledger.Unmarked, differing...)

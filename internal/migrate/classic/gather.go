@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -15,6 +16,10 @@ import (
 // Gather sends keys that a node holds outside its slots to where they belong.
 func Gather(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, g plan.Gathering) error {
 	c, err := newCopier(pair.New(ctx, shared, snap, g.Move, &pair.Reservation{}), node.AsImporter)
+	if err != nil {
+		return err
+	}
+	inUse, err := c.hasRedirectedWriters()
 	if err != nil {
 		return err
 	}
@@ -30,16 +35,25 @@ func Gather(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, g
 	}
 	return c.eachWindow(ctx, func(w *window) error {
 		if g.Owner == g.To {
-			return c.gatherToOwner(ctx, w)
+			return c.gatherToOwner(ctx, w, inUse)
 		}
 		return c.gatherToImporter(ctx, w, snap.Node(g.Owner))
 	})
 }
 
+// hasRedirectedWriters reports whether clients are writing to the slots that the source imports.
+func (c *copier) hasRedirectedWriters() (bool, error) {
+	now, err := c.pair.SourceConn.Mark(c.pair.Uncancelled)
+	activity := now.SinceSnapshot(c.shared.Goal.Start)
+	return activity.Asked > 0 && activity.Wrote, err
+}
+
 // gatherToOwner empties the source of a window that the target owns.
-func (c *copier) gatherToOwner(ctx context.Context, w *window) error {
+func (c *copier) gatherToOwner(ctx context.Context, w *window, inUse bool) error {
 	// An owner that is marked as migrating would send its own keys away again.
 	returning := w.slots.Intersect(slot.KeysOf(c.pair.Target.Migrating))
+	c.returning = returning
+	before := c.pair.TargetStatus.Mark
 	err := c.marks.Set(c.pair.Target, returning, node.Stable, "")
 	if err == nil {
 		err = c.drain(ctx, w, c.requireImporting, c.migrate)
@@ -47,6 +61,10 @@ func (c *copier) gatherToOwner(ctx context.Context, w *window) error {
 	if err != nil { // keep the keys that are still on the source readable
 		redirected := returning.Filter(func(s slot.Slot) bool { return c.pair.Target.Migrating[s] == c.pair.Source.ID })
 		return errors.Join(err, c.marks.Set(c.pair.Target, redirected, node.Migrating, c.pair.Source.ID))
+	}
+	// A deletion of a key that had yet to return leaves no trace, where a write leaves a duplicate.
+	if inUse && c.pair.TargetStatus.Since(before).Deleted > 0 {
+		c.shared.Ledger.Harm(returning, ledger.RolledBack)
 	}
 	if err := c.marks.Set(c.pair.Source, w.slots, node.Stable, ""); err != nil {
 		return err

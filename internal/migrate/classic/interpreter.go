@@ -79,7 +79,7 @@ func (in *interpreter) carryOut(ctx context.Context, request handover.Request, s
 		defer in.endClaim()
 		return c.claim(slots, request)
 	case handover.ConfirmArrival:
-		return c.pair.ConfirmArrival(slots)
+		return c.confirmArrival(slots)
 	case handover.AwaitSourceHearing:
 		return c.letSourceHear(slots)
 	case handover.TellSource:
@@ -99,7 +99,7 @@ func (in *interpreter) readEnds(seen *handover.Observation) error {
 	}
 	in.marksErr = in.requireMarks(in.window.slots)
 	seen.MarksStand = in.marksErr == nil
-	seen.TargetFeedsReplicas = c.pair.TargetStatus.Replication.Online > 0 || len(c.shared.NeededReplicas(c.pair.Snapshot, c.pair.Target)) > 0
+	seen.TargetFeedsReplicas = c.pair.MayFeedReplicas()
 	return nil
 }
 

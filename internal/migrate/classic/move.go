@@ -21,10 +21,16 @@ func Move(ctx context.Context, p *pair.Pair) error {
 	if err != nil {
 		return err
 	}
+	forgotten := c.forgottenSlots()
+	if !forgotten.Empty() { // before ctl's own writes can pass for a client's
+		if err := c.shared.Lookout.Glance(p.Uncancelled, p.Source); err != nil {
+			return err
+		}
+	}
 	if err := c.settler(p.Target, p.Source).settleLeftovers(p.Slots); err != nil {
 		return err
 	}
-	if err := c.reopenForgotten(); err != nil {
+	if err := c.reopen(forgotten); err != nil {
 		return err
 	}
 	p.OnSourceReplica = func(replica continuity.Mark) { c.shared.Lookout.Saw(ctx, p.Snapshot, p.Source, replica) }
@@ -50,15 +56,23 @@ func (c *copier) moveWindow(ctx context.Context, w *window) error {
 	return nil
 }
 
-// reopenForgotten comes first for a source that has taken over from the one which opened the slots.
-func (c *copier) reopenForgotten() error {
+// forgottenSlots have keys on the target, and a source that has taken over from the one which opened them.
+func (c *copier) forgottenSlots() slot.Set {
 	p := c.pair
-	forgotten := p.Begun(p.Slots).Filter(func(s slot.Slot) bool {
-		return p.Source.Migrating[s] == "" && p.Target.Importing[s] != p.Source.ID
-	})
-	if forgotten.Empty() || p.Source.Replication.PreviousEnd <= 0 {
+	unmarked := p.Begun(p.Slots).Minus(slot.KeysOf(p.Source.Migrating))
+	if unmarked.Empty() || p.Source.Replication.PreviousEnd <= 0 {
+		return slot.Set{}
+	}
+	openedByAnother := unmarked.Filter(func(s slot.Slot) bool { return p.Target.Importing[s] != p.Source.ID })
+	return openedByAnother.Union(c.shared.Ledger.Forgotten(unmarked))
+}
+
+// reopen comes before all else, since each moment without the marks can cost a client's write.
+func (c *copier) reopen(forgotten slot.Set) error {
+	if forgotten.Empty() {
 		return nil
 	}
+	p := c.pair
 	p.Record(forgotten, p.Source.SlotKeys, pair.FromSnapshot, engine.Classic)
 	c.shared.Tracker.Open(forgotten)
 	if err := c.marks.Set(p.Target, forgotten.Minus(slot.KeysOf(p.Target.Importing)), node.Importing, p.Source.ID); err != nil {

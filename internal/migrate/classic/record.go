@@ -32,10 +32,13 @@ func (c *copier) record(t trip, outcomes []node.Outcome) {
 	}
 }
 
-// recordUnanswered is for a trip that may have moved all of its keys, or none.
-func (c *copier) recordUnanswered(t trip) {
+// recordUnanswered is for a trip that may have moved all of its keys, or none. After a timeout it may yet.
+func (c *copier) recordUnanswered(t trip, timedOut bool) {
 	for _, batch := range t.batches {
 		c.recordBatch(ledger.Batch{Slot: batch.Slot(), DB: t.db, Left: ledger.Uncounted, Witnesses: anyOf(batch.Keys)})
+		if timedOut {
+			c.shared.Ledger.Unanswered(batch.Slot(), c.pair.SourceStatus.Mark)
+		}
 	}
 }
 

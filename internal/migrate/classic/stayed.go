@@ -52,7 +52,15 @@ func (c *copier) settleCuts(cuts ...pair.Cut) error {
 			return err
 		}
 	}
-	return nil
+	if len(cuts) == 0 {
+		return nil
+	}
+	// A replica that is promoted before it hears of the removal still has the copies.
+	err := c.pair.ReadEnds(c.pair.Uncancelled)
+	if err != nil {
+		c.shared.Cuts.Add(cuts...)
+	}
+	return err
 }
 
 // awaitTarget returns once a frozen target answers, or the cluster has given up on it.

@@ -81,7 +81,7 @@ func (c *copier) migrate(t trip) error {
 	start := time.Now()
 	sent, err := c.pair.SourceConn.DB(t.db).Migrate(c.pair.Uncancelled, transfer, t.batches...)
 	if err != nil {
-		c.recordUnanswered(t)
+		c.recordUnanswered(t, node.IsTimeout(err))
 		return fmt.Errorf("MIGRATE: %w", err)
 	}
 	rest := c.trips.Record(t.cost(), time.Since(start))

@@ -14,6 +14,7 @@ import (
 	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/ledger"
+	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/discover"
@@ -25,8 +26,9 @@ type Lookout struct {
 	Ledger  *ledger.Ledger
 	Notice  func(event.Notice)
 
-	mu    sync.Mutex
-	posts map[topology.NodeID]*post
+	mu      sync.Mutex
+	posts   map[topology.NodeID]*post
+	glances sync.Map // the first Promotion that was read of each unwatched heir, by its run id
 }
 
 // Cover watches slots that the target is importing, until Release.
@@ -91,8 +93,8 @@ func (l *Lookout) Alarm(ctx context.Context, source *topology.Node) {
 	}
 }
 
-// Reopen marks an heir whose promotion nobody was watching.
-func (l *Lookout) Reopen(ctx context.Context, heir, target *topology.Node, slots slot.Set) error {
+// Glance looks at an heir whose promotion nobody may have been watching. It comes before Reopen.
+func (l *Lookout) Glance(ctx context.Context, heir *topology.Node) error {
 	l.mu.Lock()
 	posts := slices.Collect(maps.Values(l.posts))
 	l.mu.Unlock()
@@ -101,6 +103,18 @@ func (l *Lookout) Reopen(ctx context.Context, heir, target *topology.Node, slots
 			p.markHeir(ctx)
 		}
 	}
+	if _, done := l.glances.Load(heir.RunID); done {
+		return nil
+	}
+	first, err := l.Cluster.To(heir).Promotion(ctx)
+	if err == nil {
+		l.glances.Store(heir.RunID, first)
+	}
+	return err
+}
+
+// Reopen marks such an heir.
+func (l *Lookout) Reopen(ctx context.Context, heir, target *topology.Node, slots slot.Set) error {
 	conn := l.Cluster.To(heir)
 	status, err := conn.Status(ctx)
 	if err != nil {
@@ -110,10 +124,18 @@ func (l *Lookout) Reopen(ctx context.Context, heir, target *topology.Node, slots
 		return nil
 	}
 	reopened, err := conn.Reopen(ctx, map[topology.NodeID]slot.Set{target.ID: slots})
-	if err == nil && reopened.MayHaveTakenWrites() {
+	if err != nil {
+		return err
+	}
+	glance, _ := l.glances.Load(heir.RunID)
+	first, _ := glance.(continuity.Promotion)
+	if reopened.Earlier = &first.Now; first.MayHaveTakenWrites() || reopened.MayHaveTakenWrites() {
 		l.harm(heir.String(), slots)
 	}
-	return err
+	if unmarked := slots.Minus(reopened.Slots); !unmarked.Empty() {
+		return schedule.Passingf("%s has not marked %s as migrating", heir, unmarked.Phrase())
+	}
+	return nil
 }
 
 // harm speaks up at once, because no later run could tell if this one is killed.

@@ -54,7 +54,7 @@ func (p *post) update(change func()) {
 }
 
 func (p *post) saw(m continuity.Mark) {
-	if m.RunID != "" && !m.Replication.IsPrimary {
+	if !m.Replication.IsPrimary {
 		p.readings[m.Node] = &reading{mark: m}
 	}
 }
@@ -156,7 +156,7 @@ func (p *post) markHeir(ctx context.Context) {
 			continue
 		}
 		if last := p.readings[r.Now.Node]; last != nil {
-			r.AsReplica = &last.mark
+			r.Earlier = &last.mark
 			r.Now = r.Now.Without(continuity.Own{Calls: map[string]int64{"del": last.deletions}})
 		}
 		if r.MayHaveTakenWrites() {

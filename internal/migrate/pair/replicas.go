@@ -65,6 +65,12 @@ func (p *Pair) awaitTargetReplicas(ctx context.Context, owned slot.Set) error {
 	return nil
 }
 
+// MayFeedReplicas reports whether the target has a replica online, or one that may return at any moment.
+func (p *Pair) MayFeedReplicas() bool {
+	hasLost := slices.ContainsFunc(p.Snapshot.ReplicasOf(p.Target.ID), p.Shared.Lost.Has)
+	return hasLost || p.TargetStatus.Replication.Online > 0 || len(p.Shared.NeededReplicas(p.Snapshot, p.Target)) > 0
+}
+
 // HasAllReplicas reports whether the needed replicas were online when the target was last read.
 func (p *Pair) HasAllReplicas() bool {
 	return p.TargetStatus.Replication.Online >= len(p.Shared.NeededReplicas(p.Snapshot, p.Target))
@@ -85,6 +91,10 @@ func (p *Pair) paceBySourceReplicas(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if status.RunID == "" { // it is out of touch
+			continue
+		}
+		p.Shared.Ledger.See(status.Mark)
 		if p.OnSourceReplica != nil {
 			p.OnSourceReplica(status.Mark)
 		}

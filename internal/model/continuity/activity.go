@@ -10,6 +10,7 @@ import (
 // Activity is what has changed a process's keys, besides ctl, between two marks.
 type Activity struct {
 	Wrote   bool // a client has run a write command, with or without effect
+	Edited  bool // one that is not a plain deletion, and so not what a replica makes of a MIGRATE
 	Flushed bool // one of them emptied a database
 	// Asked counts ASKING, which a client sends before each command in a slot that is being imported.
 	Asked int64
@@ -30,6 +31,7 @@ func (a Activity) MostRemoved() int64 { return a.Deleted + a.Expired + a.Expired
 // Plus adds the activity of another process.
 func (a Activity) Plus(o Activity) Activity {
 	a.Wrote = a.Wrote || o.Wrote
+	a.Edited = a.Edited || o.Edited
 	a.Flushed = a.Flushed || o.Flushed
 	a.Asked += o.Asked
 	a.Arrived += o.Arrived
@@ -110,11 +112,11 @@ func (m Mark) activitySince(earlier Mark) Activity {
 		ExpiredFields: max(m.ExpiredFields-earlier.ExpiredFields, 0),
 		Evicted:       max(m.Memory.Evicted-earlier.Memory.Evicted, 0),
 	}
-	changes, changesKnown := m.changesSince(earlier)
+	allChanges, changesKnown := m.changesSince(earlier)
 	wasReset := m.Traffic.Commands < earlier.Traffic.Commands
 	if wasReset || m.Calls == nil || earlier.Calls == nil {
 		// CONFIG RESETSTAT leaves the count of changes alone.
-		a.Wrote, a.Deleted, a.Asked = true, changes, math.MaxInt32
+		a.Wrote, a.Edited, a.Deleted, a.Asked = true, true, allChanges, math.MaxInt32
 		if wasReset {
 			a.Expired, a.Evicted = m.Expired+earlier.Expiring, m.Memory.Evicted
 		}
@@ -122,10 +124,19 @@ func (m Mark) activitySince(earlier Mark) Activity {
 	}
 	ran := tallyCalls(m.Calls, earlier.Calls)
 	a.Wrote, a.Flushed, a.Asked, a.Arrived = ran.wrote(), ran[flushes] > 0, ran[asks], ran[arrives]
+	a.Edited = ran[removesOne]+ran[changes]+ran[mayChange] > 0
 	a.removals = ran[removesOne] + ran[removesMany] + ran[flushes]
 	// An expired key that MIGRATE purges passes for one of ctl's own changes, though it is none.
-	a.Deleted = ran.mostDeleted(changes+a.Expired, changesKnown)
+	a.Deleted = ran.mostDeleted(allChanges+a.Expired, changesKnown)
+	if m.ranForeignMigrate(earlier) { // its changes would pass for those of a DEL of many keys
+		a.Deleted = min(a.Deleted, a.removals)
+	}
 	return a
+}
+
+func (m Mark) ranForeignMigrate(earlier Mark) bool {
+	now, then := m.Calls["migrate"], earlier.Calls["migrate"]
+	return now.Ran-then.Ran > now.Own.AtMost-then.Own.AtLeast
 }
 
 func (m Mark) expiredWhileDown(earlier Mark) int64 {

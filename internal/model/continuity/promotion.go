@@ -14,10 +14,10 @@ type Client struct {
 // Promotion is what is known of a node that was promoted a moment ago.
 type Promotion struct {
 	Now Mark
-	// AsReplica is its last mark before the promotion, less the commands that ctl then had its
-	// primary pass on. It is nil if nobody was watching.
-	AsReplica *Mark
-	Clients   []Client // all but ctl's own
+	// Earlier is a mark from before which no write matters, such as its last as a replica. It is nil if
+	// nobody was watching.
+	Earlier *Mark
+	Clients []Client // all but ctl's own
 }
 
 // MayHaveTakenWrites is false only if no client can have sent the node a write since its promotion.
@@ -26,13 +26,13 @@ type Promotion struct {
 // commands do, unless they also grew by what it replicated before. Then its clients have to be
 // shown to have kept quiet.
 func (p Promotion) MayHaveTakenWrites() bool {
-	if p.AsReplica == nil || p.AsReplica.RunID != p.Now.RunID {
+	if p.Earlier == nil || p.Earlier.RunID != p.Now.RunID {
 		return p.hasWrittenToStream() || slices.ContainsFunc(p.Clients, Client.lastWrote)
 	}
-	if !p.Now.activitySince(*p.AsReplica).Wrote {
+	if !p.Now.activitySince(*p.Earlier).Wrote {
 		return false
 	}
-	watched := time.Duration(p.Now.Clock-min(p.Now.Clock, p.AsReplica.Clock)) * time.Millisecond
+	watched := time.Duration(p.Now.Clock-min(p.Now.Clock, p.Earlier.Clock)) * time.Millisecond
 	mayHaveWritten := func(c Client) bool {
 		return c.Idle <= watched+time.Second && c.LastCommand != noCommand && effectOf[parent(c.LastCommand)] != administers
 	}
@@ -65,6 +65,6 @@ func (p Promotion) hasLostClients() bool {
 		}
 		return clients
 	}
-	accepted := p.Now.Traffic.Accepted - p.AsReplica.Traffic.Accepted
-	return open(*p.AsReplica)+accepted > open(p.Now)
+	accepted := p.Now.Traffic.Accepted - p.Earlier.Traffic.Accepted
+	return open(*p.Earlier)+accepted > open(p.Now)
 }

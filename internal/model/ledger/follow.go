@@ -70,15 +70,19 @@ func (l *Ledger) followShard(sh *shard, snap *topology.Snapshot, n *topology.Nod
 }
 
 func (e *entry) followSource(s slot.Slot, from, to *leader) {
-	switch {
-	case !e.atomic && !e.handedOver:
-		e.source.followOpen(s, from.node, from.mark)
-	case e.atomic && to != nil && to.node.Slots.Has(s) && e.source.isOutdated(s, from.node, to.node):
+	switch hasMoved := to != nil && to.node.Slots.Has(s); {
+	case hasMoved && e.atomic && servedLastJob(from.node, to.node, s):
+	case hasMoved && e.source.isOutdated(from.node, to.node):
 		e.harm = cmp.Or(e.harm, Outdated)
+	case !hasMoved && !e.atomic && !e.handedOver:
+		e.source.followOpen(s, from.node, from.mark)
 	}
 }
 
 func (l *Ledger) followTarget(s slot.Slot, e *entry, from, to *leader) {
+	if e.unsureClaim != nil && to.node.ID != e.unsureClaim.Node {
+		e.harm = cmp.Or(e.harm, HalfClaimed)
+	}
 	last := cmp.Or(e.sentTo, e.stored)
 	if last == nil {
 		return

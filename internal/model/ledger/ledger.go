@@ -35,8 +35,9 @@ type entry struct {
 	// stored is a point at which the destination had every key sent so far. sentTo is the process
 	// that has been sent keys which no such point covers yet.
 	stored, sentTo *continuity.Mark
-	question       *Question // what may yet vouch for a successor that is Unproven
-	rejected       int64     // the destination's count of logged errors when its job began
+	question       *Question        // what may yet vouch for a successor that is Unproven
+	unsureClaim    *continuity.Mark // a target whose replica may have run a claim that it has not
+	rejected       int64            // the destination's count of logged errors when its job began
 
 	source sourceSide
 
@@ -180,7 +181,12 @@ func (l *Ledger) Merged(s slot.Slot, keys int) {
 
 // HandedOver records that the destination has acknowledged the slots as its own.
 func (l *Ledger) HandedOver(slots slot.Set) {
-	l.each(slots, func(_ slot.Slot, e *entry) { e.handedOver = true })
+	l.each(slots, func(_ slot.Slot, e *entry) { e.handedOver, e.unsureClaim = true, nil })
+}
+
+// ClaimFailed records a claim that may have run only on the target's replicas, as on Valkey 8.
+func (l *Ledger) ClaimFailed(slots slot.Set, to continuity.Mark) {
+	l.each(slots, func(_ slot.Slot, e *entry) { e.unsureClaim = &to })
 }
 
 // Counted records what the destination holds after the move.

@@ -25,10 +25,13 @@ const (
 
 // The causes of keys that may not be as clients left them.
 const (
-	Outdated   Cause = "outdated"   // a job copied them from a primary that had just been replaced
-	Unmarked   Cause = "unmarked"   // a promoted source took writes without knowing that keys had moved
-	Resurfaced Cause = "resurfaced" // the source has older copies of keys that had moved
-	LateBatch  Cause = "late batch" // the target has copies of keys that clients had deleted on the source
+	Outdated    Cause = "outdated"     // they came from a primary that had just been replaced
+	Unmarked    Cause = "unmarked"     // a promoted source took writes without knowing that keys had moved
+	Resurfaced  Cause = "resurfaced"   // the source has older copies of keys that had moved
+	LateSource  Cause = "late source"  // a replaced source may yet run a MIGRATE, or has
+	HalfClaimed Cause = "half claimed" // the target failed over with a claim that only its replica had run
+	RolledBack  Cause = "rolled back"  // clients wrote while the keys were on their way back
+	LateBatch   Cause = "late batch"   // the target has copies of keys that clients had deleted on the source
 )
 
 // Loss is slots whose keys cannot be accounted for.
@@ -60,7 +63,7 @@ func (l Loss) String() string {
 	case Reverted:
 		return fmt.Sprintf("%s restarted or was replaced with older data, and %s %s", l.Shard, slots, l.lost())
 	case Outdated:
-		return fmt.Sprintf("%s failed over just as a job moved %s away, so writes that its new primary accepted in that moment may be missing",
+		return fmt.Sprintf("%s failed over just as it handed over %s, so writes that its new primary accepted in that moment may be missing",
 			l.Shard, slots)
 	case Unmarked:
 		return fmt.Sprintf("%s failed over during the move of %s, and its new primary took writes before it knew that keys had moved, "+
@@ -68,6 +71,14 @@ func (l Loss) String() string {
 	case Resurfaced:
 		return fmt.Sprintf("%s restarted or was replaced with older data during the move of %s, and had old copies of keys that had moved, "+
 			"so deleted keys may be back, and recent writes missing%s", l.Shard, slots, l.named())
+	case LateSource:
+		return fmt.Sprintf("%s froze with keys of %s still to send, and was replaced; it sends them when it wakes, "+
+			"which brings back any that clients have deleted", l.Shard, slots)
+	case HalfClaimed:
+		return fmt.Sprintf("%s failed over just as it took %s, and may take its shard back without its heir's writes", l.Shard, slots)
+	case RolledBack:
+		return fmt.Sprintf("clients wrote while the keys of %s were on their way back, so a write or a deletion may have missed its key%s",
+			slots, l.named())
 	case LateBatch:
 		return fmt.Sprintf("%s had copies of keys of %s that clients deleted on the source before ctl could remove them, "+
 			"so old values may be back%s", l.Shard, slots, l.named())
@@ -115,7 +126,9 @@ func (l Loss) Remedy() string {
 		return "bring that node back, or let a replica replace it"
 	case Dropped:
 		return "find out why the target drops keys before you move more, and restore the missing ones from a backup"
-	case Outdated, Unmarked, Resurfaced, LateBatch:
+	case LateSource:
+		return "if that node is still frozen, kill it instead of letting it wake"
+	case Outdated, Unmarked, Resurfaced, LateBatch, HalfClaimed, RolledBack:
 		return "have the application check what it wrote to those slots during the move"
 	}
 	return "compare those slots with a backup, and restore what is missing"

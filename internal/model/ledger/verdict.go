@@ -14,7 +14,7 @@ func (l *Ledger) Losses(snap *topology.Snapshot, primaryOf PrimaryOf) []Loss {
 	primaryOf = remembered(primaryOf)
 	activity := l.Activity()
 	found := l.missingOnTargets(snap, primaryOf, activity)
-	return slices.Concat(found, l.reverted(snap, activity, SlotsOf(found)), l.harmed(activity))
+	return slices.Concat(found, l.reverted(snap, activity, SlotsOf(found)), l.harmed(snap, primaryOf, activity))
 }
 
 // HasReverted reports whether a shard has come back without keys that it had at the start.
@@ -72,16 +72,19 @@ func (l *Ledger) reverted(snap *topology.Snapshot, activity continuity.Activity,
 	return list
 }
 
-func (l *Ledger) harmed(activity continuity.Activity) []Loss {
+func (l *Ledger) harmed(snap *topology.Snapshot, primaryOf PrimaryOf, activity continuity.Activity) []Loss {
 	var found losses
 	l.each(slot.All(), func(s slot.Slot, e *entry) {
 		harm := e.harm
 		if harm == "" && e.source.cameBack && activity.Wrote {
 			harm = Resurfaced
 		}
+		if harm == "" && e.source.maySendLate(snap, primaryOf(e.from), activity.Deleted > 0) {
+			harm = LateSource
+		}
 		switch {
 		case harm == "", harm == Outdated && !activity.Wrote:
-		case harm == LateBatch:
+		case harm == LateBatch, harm == HalfClaimed:
 			found.add(harm, l.start.Node(e.to), s, 0, e.harmed...)
 		default:
 			found.add(harm, l.start.Node(e.from), s, 0, e.harmed...)

@@ -3,6 +3,8 @@
 package schedule
 
 import (
+	"slices"
+
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -68,7 +70,7 @@ func (g *Goal) Remaining(snap *topology.Snapshot) ([]plan.Move, error) {
 				continue
 			}
 			if g.PrimaryAtStart(from).ID == share.ID {
-				return nil, Passingf("%s has been replaced by %s, but still has %s", from, to, slots.Phrase())
+				return nil, Passingf("%s has not yet stepped down for %s", from, to)
 			}
 			if stolen := slots.Minus(g.SlotsAtStart(from)).Minus(g.Plan.Repair); !stolen.Empty() {
 				return nil, Interference("%s went to %s", stolen.Phrase(), from)
@@ -95,11 +97,17 @@ func (g *Goal) RepairOptions(snap *topology.Snapshot) plan.RepairOptions {
 }
 
 // RequireAsPlanned rejects half-done moves that lead somewhere other than the plan does.
-func (g *Goal) RequireAsPlanned(snap *topology.Snapshot, options plan.RepairOptions, moves []plan.Move) error {
-	for _, move := range moves {
+func (g *Goal) RequireAsPlanned(snap *topology.Snapshot, options plan.RepairOptions, repairs plan.Repairs) error {
+	transfers := slices.Clone(repairs.Finish)
+	for _, gathering := range repairs.Gather {
+		transfers = append(transfers, gathering.Move)
+	}
+	for _, move := range transfers {
 		if successor := options.Successors[move.To]; successor != "" && successor != move.To {
 			return Passingf("%s has not yet stepped down for %s", snap.Name(move.To), snap.Name(successor))
 		}
+	}
+	for _, move := range repairs.Finish {
 		if diverted := move.Slots.Minus(options.Goal[move.To]).Minus(g.Plan.Repair); !diverted.Empty() {
 			return Interference("it is moving %s to %s", diverted.Phrase(), snap.Name(move.To))
 		}

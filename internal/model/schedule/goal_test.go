@@ -21,7 +21,7 @@ func TestATargetInMidFailoverIsNotAnotherTool(t *testing.T) {
 	}
 	c := Goal{Plan: p, Start: start, Scope: moving}
 	towards := func(snap *topology.Snapshot, to int) error {
-		return c.RequireAsPlanned(snap, c.RepairOptions(snap), []plan.Move{{From: property.ID(0), To: property.ID(to), Slots: moving}})
+		return c.RequireAsPlanned(snap, c.RepairOptions(snap), plan.Repairs{Finish: []plan.Move{{From: property.ID(0), To: property.ID(to), Slots: moving}}})
 	}
 	bothPrimaries := property.Shards(func(n []*topology.Node) { n[4] = property.Primary(4, n[1].Slots) })
 

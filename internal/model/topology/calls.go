@@ -5,6 +5,8 @@ type CallCount struct {
 	Ran     int64
 	Errors  int64 // of those that ran
 	Refused int64 // before they could run
+	// Own is set for MIGRATE, where another tool's calls matter.
+	Own OwnCalls
 	// ReadOnly is set for a command that ctl does not know, if its server says that it does not write.
 	ReadOnly bool
 }
@@ -20,3 +22,6 @@ func (c Calls) Arrivals() int64 { return c["asking"].Ran + c["restore-asking"].R
 
 // NeverAsked reports whether no MIGRATE or redirected client has reached the node.
 func (c Calls) NeverAsked() bool { return len(c) > 0 && c.Arrivals() == 0 }
+
+// OwnCalls brackets how many of a command's calls had come from this run when the server was read.
+type OwnCalls struct{ AtLeast, AtMost int64 }

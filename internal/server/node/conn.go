@@ -128,6 +128,7 @@ func withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 func (c *Conn) do(ctx context.Context, args ...any) *redis.Cmd {
 	ctx, cancel := withDeadline(ctx)
 	defer cancel()
+	defer c.countMigrates(args)()
 	reply := c.client.Do(ctx, args...)
 	reply.SetErr(c.withAddr(reply.Err()))
 	return reply
@@ -138,6 +139,7 @@ func (c *Conn) do(ctx context.Context, args ...any) *redis.Cmd {
 func (c *Conn) send(ctx context.Context, commands []command) ([]*redis.Cmd, error) {
 	ctx, cancel := withDeadline(ctx)
 	defer cancel()
+	defer c.countMigrates(commands...)()
 	pipe := c.client.Pipeline()
 	replies := make([]*redis.Cmd, len(commands))
 	for i, args := range commands {

@@ -27,8 +27,13 @@ func (in info) calls() (calls topology.Calls) {
 }
 
 // callsIn reads INFO commandstats, and asks the server once about each command that ctl does not know.
-func (c *Conn) callsIn(ctx context.Context, reply *redis.Cmd) topology.Calls {
+// endedBefore is the run's MIGRATEs that had ended when the request was sent.
+func (c *Conn) callsIn(ctx context.Context, reply *redis.Cmd, endedBefore int64) topology.Calls {
 	calls := parseInfo(reply).calls()
+	if count := calls["migrate"]; calls != nil {
+		count.Own = topology.OwnCalls{AtLeast: endedBefore, AtMost: c.migrates().sent.Load()}
+		calls["migrate"] = count
+	}
 	var unasked []string
 	for name := range calls {
 		if _, asked := c.pool.readOnly.Load(name); !asked && !continuity.IsKnown(name) {
@@ -54,20 +59,30 @@ var markCommands = []command{{"INFO"}, {"INFO", "commandstats"}}
 
 // Reading is a mark that has not been parsed, for a caller that will seldom need it.
 type Reading struct {
-	conn    *Conn
-	replies []*redis.Cmd // to markCommands
+	conn     *Conn
+	replies  []*redis.Cmd // to markCommands
+	migrates int64        // the run's own that had ended before
+}
+
+// beginReading comes before the request.
+func (c *Conn) beginReading() Reading { return Reading{conn: c, migrates: c.migrates().ended.Load()} }
+
+func (r Reading) with(replies []*redis.Cmd) Reading {
+	r.replies = replies
+	return r
 }
 
 // Mark parses it.
 func (r Reading) Mark(ctx context.Context) continuity.Mark {
 	c := r.conn
-	return continuity.Mark{Node: c.id, Vitals: parseInfo(r.replies[0]).vitals(c.pool.Caches), Calls: c.callsIn(ctx, r.replies[1])}
+	return continuity.Mark{Node: c.id, Vitals: parseInfo(r.replies[0]).vitals(c.pool.Caches), Calls: c.callsIn(ctx, r.replies[1], r.migrates)}
 }
 
 // Read takes a reading.
 func (c *Conn) Read(ctx context.Context) (Reading, error) {
+	reading := c.beginReading()
 	replies, err := c.sendAll(ctx, markCommands)
-	return Reading{c, replies}, err
+	return reading.with(replies), err
 }
 
 // Mark reads the vitals together with the counts of commands.
@@ -87,6 +102,7 @@ type Status struct {
 
 // Status reads them in one round trip.
 func (c *Conn) Status(ctx context.Context) (Status, error) {
+	reading := c.beginReading()
 	replies, err := c.sendAll(ctx, append([]command{{"CLUSTER", "NODES"}}, markCommands...))
 	if err != nil {
 		return Status{}, err
@@ -95,7 +111,7 @@ func (c *Conn) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	mark := Reading{c, replies[1:]}.Mark(ctx)
+	mark := reading.with(replies[1:]).Mark(ctx)
 	mark.Node, mark.Share = view.Self, continuity.ShareOf(view.Me())
 	return Status{view, mark}, nil
 }

@@ -87,6 +87,7 @@ func (c *Conn) Migrate(ctx context.Context, t Transfer, batches ...Batch) (Sent,
 	}
 	ctx, cancel := c.outlasting(ctx, t, len(batches))
 	defer cancel()
+	reading := c.beginReading()
 	replies, err := c.send(ctx, commands)
 	if err != nil {
 		return Sent{}, err
@@ -96,7 +97,7 @@ func (c *Conn) Migrate(ctx context.Context, t Transfer, batches ...Batch) (Sent,
 		sent.Outcomes[i] = c.outcomeOf(b, places[i], replies)
 	}
 	if t.Bracket {
-		sent.Before, sent.After = Reading{c, replies[:len(markCommands)]}, Reading{c, replies[len(replies)-len(markCommands):]}
+		sent.Before, sent.After = reading.with(replies), reading.with(replies[len(replies)-len(markCommands):])
 	}
 	return sent, nil
 }

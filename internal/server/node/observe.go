@@ -115,6 +115,7 @@ func readSettings(replies []*redis.Cmd) topology.Settings {
 // Inspect adds ACL users, function libraries, the payload version and atomic migrations to what Observe
 // found, in one round trip. The server is asked for each dialect's jobs, and answers in its own.
 func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
+	migrates := c.migrates().ended.Load()
 	replies, err := c.send(ctx, []command{
 		{"FUNCTION", "LIST", "WITHCODE"}, {"FUNCTION", "DUMP"},
 		askDialect, {"INFO", "commandstats"},
@@ -124,7 +125,7 @@ func (c *Conn) Inspect(ctx context.Context, n *topology.Node) error {
 		return err
 	}
 	list, dump, offered := replies[0], replies[1], replies[2]
-	n.Calls = c.callsIn(ctx, replies[3])
+	n.Calls = c.callsIn(ctx, replies[3], migrates)
 	if n.Users = readUsers(replies[4], replies[5]); n.Users == nil {
 		n.Denied = append(n.Denied, topology.CheckUsers)
 	}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/ctl/ctl/internal/model/continuity"
 )
@@ -32,4 +33,28 @@ func (c *Conn) TakeOwnCalls() continuity.Own {
 	own := continuity.Own{Calls: c.own.ran}
 	c.own.ran = nil
 	return own
+}
+
+// migrates counts the MIGRATEs that this run has sent to one address, and those whose round trip has ended.
+type migrates struct{ sent, ended atomic.Int64 }
+
+func (c *Conn) migrates() *migrates {
+	counts, _ := c.pool.migrates.LoadOrStore(c.addr, &migrates{})
+	return counts.(*migrates)
+}
+
+// countMigrates is for commands that are about to be sent. The caller calls ended after their round trip.
+func (c *Conn) countMigrates(commands ...command) (ended func()) {
+	var count int64
+	for _, args := range commands {
+		if args[0] == "MIGRATE" {
+			count++
+		}
+	}
+	if count == 0 {
+		return func() {}
+	}
+	counts := c.migrates()
+	counts.sent.Add(count)
+	return func() { counts.ended.Add(count) }
 }

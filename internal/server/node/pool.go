@@ -51,6 +51,7 @@ type Pool struct {
 	closed chan struct{}
 
 	presence Presence
+	migrates sync.Map // by address
 	readOnly sync.Map // whether each command that ctl has asked about only reads
 }
 

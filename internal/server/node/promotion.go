@@ -34,6 +34,7 @@ func (c *Conn) Reopen(ctx context.Context, targets map[topology.NodeID]slot.Set)
 		commands = append(commands, setSlots(its.List(), Migrating, target)...)
 	}
 	commands = append(append(commands, markCommands...), command{"CLIENT", "LIST", "TYPE", "normal"})
+	reading := c.beginReading()
 	replies, err := c.send(ctx, commands)
 	if err != nil {
 		return Reopened{}, err
@@ -44,9 +45,15 @@ func (c *Conn) Reopen(ctx context.Context, targets map[topology.NodeID]slot.Set)
 		}
 	}
 	r := Reopened{Slots: slot.Of(marked...)}
-	r.Now = Reading{c, replies[len(slots):]}.Mark(ctx)
+	r.Now = reading.with(replies[len(slots):]).Mark(ctx)
 	r.Clients = c.othersIn(replies[len(replies)-1])
 	return r, nil
+}
+
+// Promotion only reads that.
+func (c *Conn) Promotion(ctx context.Context) (continuity.Promotion, error) {
+	r, err := c.Reopen(ctx, nil)
+	return r.Promotion, err
 }
 
 // othersIn reads CLIENT LIST, leaving out this run. A node that will not say has a client that writes.
