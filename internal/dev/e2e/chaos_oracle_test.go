@@ -29,7 +29,7 @@ func (r *chaosRun) judge(first outcome, before []string) {
 		equal(r.t, "the slots after a refusal", fmt.Sprint(r.layout()), fmt.Sprint(before))
 		r.RequireIntact(r.data...)
 	}
-	outdated := !r.onTarget && r.gap.end().IsZero() && wasElectedBeforeAClaim(r.replica, r.primaryOf(r.target))
+	outdated := !r.onTarget && wasElectedBeforeAClaim(r.replica, r.primaryOf(r.target))
 	markedAtFirst := r.gap.end()
 
 	r.spent = r.spent || split
@@ -52,7 +52,7 @@ func (r *chaosRun) judge(first outcome, before []string) {
 		r.app.ForgetWrites(r.victim, r.losingSince, time.Now())
 	}
 	// A run that is killed cannot report what only it has seen.
-	if killed && outdated {
+	if killed && outdated && r.engine == "atomic" {
 		r.app.ForgetWrites(r.replica, time.Time{}, r.firstEnded)
 	} else if killed {
 		r.app.ForgetWrites(r.replica, time.Time{}, markedAtFirst)
@@ -79,7 +79,7 @@ func (r *chaosRun) isJustified(o outcome, outdated, deadImporter bool) bool {
 	case o.says(saysUnmarked):
 		return r.gap.writes(r.app) > 0
 	case o.says(saysOutdated):
-		return outdated
+		return outdated && r.app.WritesSentTo(r.replica, time.Time{}, r.firstEnded) > 0
 	case o.says(saysDeadImporter):
 		return deadImporter
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/event"
 	"github.com/ctl/ctl/internal/model/failure"
@@ -83,8 +82,8 @@ func (r *runner) look(job topology.Job, rejected int64) (topology.Job, error) {
 		return job, err
 	}
 	if r.pair.TargetStatus.Rejected > rejected && r.pair.Target.Dialect == topology.RedisAtomic {
-		if err := r.pair.RequireReady(engine.Atomic); pair.RefusedWrites(err) {
-			return job, err // the job is started again once that has passed
+		if target := r.pair.TargetStatus; target.Replication.NeedsReplicas || target.Disk.SaveFailed || target.Disk.AppendFailed {
+			return job, schedule.Passingf("%s has turned writes away", r.pair.Target) // the next round waits for that to pass
 		}
 		return job, failure.Incomplete.Errorf("%s rejects commands of the atomic migration of %s", r.pair.Target, job.Slots.Phrase()).
 			Next("correct the error that its log shows, or use --engine classic")

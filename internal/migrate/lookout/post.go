@@ -159,8 +159,13 @@ func (p *post) markHeir(ctx context.Context) {
 			r.Earlier = &last.mark
 			r.Now = r.Now.Without(continuity.Own{Calls: map[string]int64{"del": last.deletions}})
 		}
-		if r.MayHaveTakenWrites() {
+		mayHaveTakenWrites := r.MayHaveTakenWrites()
+		if mayHaveTakenWrites {
 			p.lookout.harm(p.replicas[i].String(), p.withMovedKeys(ctx, r.Slots, r.Now.Keys.DBs()))
+		}
+		// From now on it creates no key in them, so where it has none, it can take no write either.
+		if counts, err := p.lookout.Cluster.To(p.replicas[i]).CountKeys(ctx, r.Slots); err == nil && !mayHaveTakenWrites {
+			p.lookout.Ledger.Acquit(r.Slots.Minus(slot.KeysOf(counts)))
 		}
 		p.release(r.Slots)
 	}

@@ -110,7 +110,7 @@ func (p *Pair) requireNoShortfall(n *topology.Node, slots slot.Set, counts map[s
 	if missing == 0 {
 		return nil
 	}
-	excuse, err := p.excuseFor(slots)
+	excuse, err := p.excuseFor(slots, sum(counts))
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (p *Pair) requireNoShortfall(n *topology.Node, slots slot.Set, counts map[s
 }
 
 // excuseFor is the most keys that clients and expiry can have taken from the slots since they were counted.
-func (p *Pair) excuseFor(slots slot.Set) (int64, error) {
+func (p *Pair) excuseFor(slots slot.Set, arrived int64) (int64, error) {
 	book := p.Shared.Ledger
 	if p.counted == nil || !p.counted.slots.Equal(slots) {
 		return p.excuseSinceStart()
@@ -153,7 +153,7 @@ func (p *Pair) excuseFor(slots slot.Set) (int64, error) {
 	if err := cmp.Or(ends[0].err, ends[1].err); err != nil {
 		return 0, err
 	}
-	return ends[0].activity.Plus(ends[1].activity.AsDestination()).MostRemoved(), nil
+	return ends[0].activity.Plus(ends[1].activity.AsDestination().HavingGained(arrived)).MostRemoved(), nil
 }
 
 // excuseSinceStart is for counts that an earlier round or a snapshot took.

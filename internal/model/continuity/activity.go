@@ -23,6 +23,7 @@ type Activity struct {
 	ExpiredFields int64
 
 	removals int64 // calls of commands that can remove keys
+	changes  int64 // of any kind, or 0 if the server has lost count
 }
 
 // MostRemoved bounds the keys that can have gone without being lost.
@@ -47,6 +48,15 @@ func (a Activity) Plus(o Activity) Activity {
 func (a Activity) AsDestination() Activity {
 	if a.Flushed {
 		a.Deleted = 0
+	}
+	return a
+}
+
+// HavingGained narrows the activity of one process that has at least that many new keys, since each of
+// those took a change too.
+func (a Activity) HavingGained(keys int64) Activity {
+	if a.changes > 0 {
+		a.Deleted = min(a.Deleted, max(a.changes-keys, a.removals))
 	}
 	return a
 }
@@ -128,6 +138,9 @@ func (m Mark) activitySince(earlier Mark) Activity {
 	a.removals = ran[removesOne] + ran[removesMany] + ran[flushes]
 	// An expired key that MIGRATE purges passes for one of ctl's own changes, though it is none.
 	a.Deleted = ran.mostDeleted(allChanges+a.Expired, changesKnown)
+	if changesKnown {
+		a.changes = allChanges
+	}
 	if m.ranForeignMigrate(earlier) { // its changes would pass for those of a DEL of many keys
 		a.Deleted = min(a.Deleted, a.removals)
 	}

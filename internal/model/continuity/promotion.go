@@ -66,5 +66,8 @@ func (p Promotion) hasLostClients() bool {
 		return clients
 	}
 	accepted := p.Now.Traffic.Accepted - p.Earlier.Traffic.Accepted
-	return open(*p.Earlier)+accepted > open(p.Now)
+	// A target that starts its job again connects to the heir, and leaves at once if there is nothing to send.
+	const forJobs = "cluster|syncslots"
+	ofTargets := min(p.Now.Calls[forJobs].Ran-p.Earlier.Calls[forJobs].Ran, accepted)
+	return open(*p.Earlier)+accepted-ofTargets > open(p.Now)
 }

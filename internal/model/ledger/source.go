@@ -66,7 +66,11 @@ func (l *Ledger) BeforePromotion(heir *topology.Node) *continuity.Mark {
 
 // Acquit records that the heir took no write for as long as it had the slots.
 func (l *Ledger) Acquit(slots slot.Set) {
-	l.each(slots, func(_ slot.Slot, e *entry) { e.harm, e.source.acquitted = "", true })
+	l.each(slots, func(_ slot.Slot, e *entry) {
+		if e.source.acquitted = true; e.harm == Outdated {
+			e.harm = ""
+		}
+	})
 }
 
 // servedLastJob is for Redis, which starts a job again from the source's heir.

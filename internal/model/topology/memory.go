@@ -16,8 +16,8 @@ type Memory struct {
 	Evicted int64 // keys, since the server started
 	// IsCache says that eviction is expected of this node, so that ctl may cause some.
 	IsCache bool
-	// Volatile is about how much of Data is keys that expire.
-	Volatile int64
+	// HasVolatile says that it has keys which expire, the only ones that some policies evict.
+	HasVolatile bool
 }
 
 // Caches says which nodes a run takes for caches. A node that cannot evict is never one.
@@ -71,17 +71,13 @@ func (m Memory) LivesAtLimit() bool {
 	return m.Evicts() && (m.NearlyFull() || (m.Evicted > 0 && m.reaches(75)))
 }
 
-// RoomBelow is the bytes that fit before the node is that full, which in a cache includes what it
-// can evict. It is negative past that.
+// RoomBelow is the bytes that fit before the node is that full. It is negative past that. A cache has
+// room for as long as it has keys to evict.
 func (m Memory) RoomBelow(full Percent) int64 {
-	if m.Limit() == 0 || (m.IsCache && m.EvictsAnyKey()) {
+	if m.Limit() == 0 || (m.IsCache && (m.EvictsAnyKey() || m.HasVolatile)) {
 		return math.MaxInt64
 	}
-	room := m.Limit()/100*int64(full) - m.Used
-	if m.IsCache {
-		room += m.Volatile
-	}
-	return room
+	return m.Limit()/100*int64(full) - m.Used
 }
 
 // Overflow is how much a cache has to evict to take that many more bytes.

@@ -113,7 +113,7 @@ func (in info) vitals(caches topology.Caches) topology.Vitals {
 		}
 	}
 	v.Memory.IsCache = caches.Includes(v.Memory)
-	v.Memory.Volatile = v.Memory.Data / max(v.Keys.Total(), 1) * v.Expiring
+	v.Memory.HasVolatile = v.Expiring > 0
 	return v
 }
 
