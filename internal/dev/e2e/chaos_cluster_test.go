@@ -37,7 +37,8 @@ func newChaos(t *testing.T, seed uint64, tally *chaosTally) *chaos {
 	if testbed.DefaultBuild(t).HasAtomic() && seed%2 == 0 {
 		c.engine = "atomic"
 	}
-	c.isCache = seed%5 == 4
+	// Valkey cannot evict during a job.
+	c.isCache = seed%5 == 4 && (c.engine == "classic" || !testbed.DefaultBuild(t).IsValkey)
 	return c
 }
 
@@ -63,9 +64,7 @@ func (c *chaos) form(builds ...testbed.Build) {
 func (c *chaos) fillUp() {
 	const maxmemory, keySize = 24 << 20, 32 << 10
 	for _, s := range c.Servers {
-		s.Lines = append(s.Lines, fmt.Sprint("maxmemory ", maxmemory), "maxmemory-policy volatile-ttl")
-		s.Do("CONFIG", "SET", "maxmemory-policy", "volatile-ttl")
-		s.Do("CONFIG", "SET", "maxmemory", maxmemory)
+		s.LimitMemory(maxmemory, "volatile-ttl")
 	}
 	for shard := range 3 {
 		primary, value := c.primaryOf(shard), strings.Repeat("x", keySize)

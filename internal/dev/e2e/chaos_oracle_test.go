@@ -80,6 +80,8 @@ func (r *chaosRun) isJustified(o outcome, outdated, deadImporter bool) bool {
 		return r.gap.writes(r.app) > 0
 	case o.says(saysOutdated):
 		return outdated && r.app.WritesSentTo(r.replica, time.Time{}, r.firstEnded) > 0
+	case o.says(saysResurfaced): // a source and its heir have gone separate ways
+		return !r.fault.harmless && !r.onTarget && r.app.WritesSentTo(r.replica, time.Time{}, r.firstEnded) > 0
 	case o.says(saysDeadImporter):
 		return deadImporter
 	}

@@ -56,18 +56,18 @@ func (p Promotion) hasWrittenToStream() bool {
 	return written%ping != 0 || written/ping > mostPings
 }
 
-// hasLostClients reports whether a connection has closed, whose last command is then unknown.
+// hasLostClients reports whether a client's connection has closed, whose last command is then unknown.
 func (p Promotion) hasLostClients() bool {
 	open := func(m Mark) int64 {
-		clients := m.Traffic.Clients + m.Replication.Followers
-		if m.Replication.LinkUp { // the link to a primary counts as a client, but was never accepted
-			clients--
+		if m.Replication.LinkUp { // the link to a primary counts as a client
+			return m.Traffic.Clients - 1
 		}
-		return clients
+		return m.Traffic.Clients
 	}
+	// Other nodes connect too, as replicas or for a job.
 	accepted := p.Now.Traffic.Accepted - p.Earlier.Traffic.Accepted
-	// A target that starts its job again connects to the heir, and leaves at once if there is nothing to send.
-	const forJobs = "cluster|syncslots"
-	ofTargets := min(p.Now.Calls[forJobs].Ran-p.Earlier.Calls[forJobs].Ran, accepted)
-	return open(*p.Earlier)+accepted-ofTargets > open(p.Now)
+	for _, name := range []string{"psync", "cluster|syncslots"} {
+		accepted -= p.Now.Calls[name].Ran - p.Earlier.Calls[name].Ran
+	}
+	return open(*p.Earlier)+max(accepted, 0) > open(p.Now)
 }

@@ -136,10 +136,9 @@ func (k Keyspace) DBs() []DB {
 type Replication struct {
 	IsPrimary bool
 	Offset    int64
-	LinkUp    bool  // on a replica
-	Syncing   bool  // on a replica: it is receiving its primary's data
-	Online    int   // on a primary: the replicas that follow the stream
-	Followers int64 // on a primary: its replicas, synced or not
+	LinkUp    bool // on a replica
+	Syncing   bool // on a replica: it is receiving its primary's data
+	Online    int  // on a primary: the replicas that follow the stream
 	// SyncProgress changes while the node saves, receives or loads a snapshot.
 	SyncProgress int64
 	FullSyncs    int64 // on a primary: how many it has begun

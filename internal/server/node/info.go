@@ -125,7 +125,6 @@ func (in info) replication() topology.Replication {
 		LinkUp:        in["master_link_status"] == "up",
 		Syncing:       in["master_sync_in_progress"] == "1",
 		SyncProgress:  in.int("current_save_keys_processed") + in.int("master_sync_read_bytes") + in.int("loading_loaded_bytes"),
-		Followers:     in.int("connected_slaves"),
 		FullSyncs:     in.int("sync_full"),
 		NeverLinked:   down < 0 || down > in.int("uptime_in_seconds")+1, // 6.2 counts from 1970
 		History:       topology.HistoryID(in["master_replid"]),
