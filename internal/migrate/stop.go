@@ -45,6 +45,9 @@ func (r *run) stop(ctx context.Context, err error) (Result, error) {
 		losses = slices.DeleteFunc(losses, func(l ledger.Loss) bool { return l.Cause == ledger.Silent })
 	}
 	for _, cut := range r.shared.Cuts.Take(slot.All()) {
+		if cut.Unanswered {
+			continue
+		}
 		r.shared.Events.Notice(event.BatchInDoubt.Noticef(
 			"cannot tell whether the target stored %s of slot %d; if it did, any that clients delete before the slot is closed will come back",
 			text.Count(len(cut.Batch.Keys), "key"), cut.Batch.Slot()))

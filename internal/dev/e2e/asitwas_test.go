@@ -220,3 +220,29 @@ func evictRecord(t *testing.T, s *testbed.Server) {
 	testbed.Until(t, "the record is evicted", func() bool { return s.Number("evicted_keys") == 1 })
 	s.Do("CONFIG", "SET", "maxmemory", 0)
 }
+
+func TestAFarKeyThatCannotBeParkedStays(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	data := x.Fill(slot.Of(1), 3000)
+	setFarExpiry(x.a, data...)
+	x.a.Do("ACL", "SETUSER", "default", "-pexpire")
+	setMaxmemory(x.a, -500<<10)
+	move := x.reshard(x.b, "1", "--engine", "classic")
+	ctl(t, move...).exits(1, "expires so late", "PEXPIRE")
+	x.a.Do("ACL", "SETUSER", "default", "+pexpire")
+	ctl(t, move...).exits(0)
+	x.RequireIntact(data...)
+}
+
+func TestEqualCopiesThatComeBackAreNoAlarm(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, withoutReplicas())
+	data := x.Fill(slot.Of(1), 500)
+	x.a.Do("SAVE")
+	once(5, request.moves, func() {
+		x.a.Kill()
+		x.a.Start()
+	}).run(t, x.reshard(x.b, "1", "--engine", "classic", "--pipeline", "50")...).exits(0, "has restarted")
+	x.RequireIntact(data...)
+}

@@ -141,10 +141,11 @@ func TestCacheGainsANode(t *testing.T) {
 	t.Parallel()
 	thirds := []slot.Set{slot.Span(0, 5460), slot.Span(5461, 10922), slot.Span(10923, 16383)}
 	x := newFullCache(t, testbed.Shape{Slots: thirds})
-	x.FillCache(cachePolicy) // each time makes it larger
-	x.FillCache(cachePolicy)
+	for range 3 { // each time makes it larger
+		x.FillCache(cachePolicy)
+	}
 	added := x.Add(testbed.Config{})
-	added.LimitMemory(added.Number("used_memory")+4<<20, cachePolicy)
+	added.LimitMemory(added.Number("used_memory")+7<<20, cachePolicy) // Redis 6.2 takes much of this for the bus
 	x.evicts("add-node", added.Addr(), x.Addr(), "--rebalance", "--yes")
 	equal(t, "the new primary's share", added.Slots().Len(), slot.Count/4)
 	x.verify()

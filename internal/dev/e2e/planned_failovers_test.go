@@ -81,6 +81,9 @@ func (f *failovers) disturbedMove(run int) time.Duration {
 	heir := f.ReplicaOf(victim)
 	gap := newGap(heir)
 	app := f.Write(testbed.Workload{Seed: uint64(run), Slots: toAndFro, Rate: 2000})
+	// The application finds its nodes by trial, and ctl must count a client that the replica has just
+	// turned away as one that may have come back.
+	time.Sleep(1200 * time.Millisecond)
 
 	var background sync.WaitGroup
 	resume := func() {}

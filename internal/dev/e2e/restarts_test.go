@@ -34,7 +34,7 @@ func TestATargetThatRestartsABatchBehindIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, withoutReplicas())
 	data := x.Fill(slotsOfA.Head(20), 50)
-	x.Write(testbed.Workload{Slots: slotsOfA.Head(20), Timeout: time.Second, Rate: 2000})
+	x.Write(testbed.Workload{Slots: slot.Span(190, 210), Timeout: time.Second, Rate: 2000})
 	batches := 0
 	o := once(12, request.moves, func() {
 		x.b.Kill()
@@ -89,13 +89,18 @@ func TestATakeoverIsNotBlamedOnAnotherTool(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{Config: testbed.Config{NodeTimeout: time.Second}, Replicas: 1})
 	data, heir := x.Fill(slotsOfA.Head(20), 20), x.ReplicaOf(x.b)
-	hooked(1, x.midway(), func() fate {
+	o := hooked(1, x.midway(), func() fate {
 		x.awaitReplication()
 		taken := x.b.Slots().Minus(slotsOfB).List()[0]
 		heir.Pipe([][]any{{"CLUSTER", "DELSLOTS", int(taken)}, {"CLUSTER", "FAILOVER", "TAKEOVER"}})
 		testbed.Until(t, "the old target hears of it", func() bool { return !x.b.Slots().Overlaps(slotsOfB) })
 		return deliver
-	}).run(t, x.reshard(x.b, "0-19", "--engine", "classic", "--limit-keys", "200")...).exits(1, "stepped down").lacks("another tool")
+	}).run(t, x.reshard(x.b, "0-19", "--engine", "classic", "--limit-keys", "200")...).lacks("another tool")
+	if x.b.Build.IsValkey { // it knows its shard, and follows the heir all the same
+		o.exits(0)
+	} else {
+		o.exits(1, "stepped down")
+	}
 	equal(t, "the slots that lost keys", x.lost(data).String(), "")
 }
 

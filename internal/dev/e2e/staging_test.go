@@ -80,9 +80,13 @@ func (x trio) lost(data []testbed.Strings) (slots slot.Set) {
 // otherwise exit 0.
 func (x trio) requireAccounted(o outcome, data []testbed.Strings) (lost slot.Set) {
 	x.t.Helper()
-	if lost = x.lost(data); lost.Empty() {
+	deadImporter := x.b.Build.IsValkey && !x.b.Running() && slices.Contains(o.args, "classic")
+	switch lost = x.lost(data); {
+	case lost.Empty() && deadImporter:
+		o.exits(1, saysDeadImporter)
+	case lost.Empty():
 		o.exits(0)
-	} else if o.code != 1 || !lost.Minus(o.json().Unaccounted).Empty() {
+	case o.code != 1 || !lost.Minus(o.json().Unaccounted).Empty():
 		x.t.Fatalf("keys are gone from %s: want exit 1 with those unaccounted from %s", lost.Phrase(), o)
 	}
 	return lost

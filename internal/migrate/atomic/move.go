@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/guard"
 	"github.com/ctl/ctl/internal/model/ledger"
@@ -146,5 +147,8 @@ func (r *runner) finishJob(ctx context.Context, job topology.Job) error {
 	r.shared.Ledger.Stored(slots, r.pair.TargetStatus.Mark)
 	r.shared.Ledger.Claimed(slots, r.pair.TargetStatus.Share.Epoch)
 	r.shared.Ledger.HandedOver(slots)
+	if r.pair.Source.Dialect == topology.ValkeyAtomic { // it counts each key that it drops as a change
+		r.shared.Ledger.Ran(r.pair.Source, continuity.Own{Changes: r.shared.Ledger.HeldBefore(slots)})
+	}
 	return r.pair.ConfirmArrival(slots)
 }

@@ -2,6 +2,7 @@ package classic
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -52,6 +53,11 @@ func (c *copier) outrankTarget() error {
 	helpers := slices.Concat(c.shared.NeededReplicas(c.pair.Snapshot, c.pair.Target), c.pair.Snapshot.Where(func(n *topology.Node) bool {
 		return n.Live() && n.Primary != c.pair.Target.ID && n != c.pair.Target && (n.IsReplica() || !c.shared.Goal.SlotsAtStart(n).Overlaps(c.shared.Goal.Scope))
 	}))
+	// The source's own replicas are a last resort: a new epoch there would hide when one of them was elected.
+	ofSource := func(n *topology.Node) bool { return n.Primary == c.pair.Source.ID }
+	if others := slices.DeleteFunc(slices.Clone(helpers), ofSource); len(others) > 0 {
+		helpers = others
+	}
 	const turn = 250 * time.Millisecond
 	start := time.Now()
 	return wait.Poll(c.pair.Uncancelled, 2*time.Second, func() error {
@@ -75,8 +81,10 @@ func (c *copier) outrankTarget() error {
 // later gives it to any stale claimant, such as a former primary that restarts.
 func (c *copier) letSourceHear(slots slot.Set) error {
 	return wait.Poll(c.pair.Uncancelled, time.Second, func() error {
-		status, err := c.pair.ReadStatus(c.pair.Uncancelled, c.pair.Source)
-		if err == nil && !slots.Minus(status.View.SlotsOf(c.pair.Target.ID)).Empty() {
+		ctx, cancel := context.WithTimeout(c.pair.Uncancelled, c.shared.Cluster.ConnectTimeout)
+		defer cancel()
+		view, err := c.pair.SourceConn.View(ctx)
+		if err == nil && !slots.Minus(view.SlotsOf(c.pair.Target.ID)).Empty() {
 			return schedule.Passingf("%s has not yet learned that %s owns the slots", c.pair.Source, c.pair.Target)
 		}
 		return nil

@@ -3,6 +3,7 @@ package classic
 import (
 	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/migrate/rescue"
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -66,7 +67,9 @@ func (c *copier) dropSourceCopies(db topology.DB, keys []node.Key, other *topolo
 		return nil, err
 	}
 	c.merged(both)
-	return differing, source.DeleteStrays(ctx, both)
+	err = source.DeleteStrays(ctx, both)
+	c.shared.Ledger.Ran(c.pair.Source, continuity.Own{Calls: map[string]int64{"unlink": int64(len(both))}, Changes: int64(len(both))})
+	return differing, err
 }
 
 func (c *copier) merged(keys []node.Key) {

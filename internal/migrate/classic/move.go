@@ -6,7 +6,6 @@ import (
 	"context"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
-	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/handover"
 	"github.com/ctl/ctl/internal/model/schedule"
@@ -33,7 +32,6 @@ func Move(ctx context.Context, p *pair.Pair) error {
 	if err := c.reopen(forgotten); err != nil {
 		return err
 	}
-	p.OnSourceReplica = func(replica continuity.Mark) { c.shared.Lookout.Saw(ctx, p.Snapshot, p.Source, replica) }
 	if err = c.eachWindow(ctx, func(w *window) error { return c.moveWindow(ctx, w) }); err != nil {
 		c.shared.Lookout.Alarm(ctx, p.Source)
 	}

@@ -1,7 +1,10 @@
 package classic
 
 import (
+	"time"
+
 	"github.com/ctl/ctl/internal/migrate/pair"
+	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/server/node"
 )
@@ -10,7 +13,8 @@ import (
 const witnessesPerBatch = 4
 
 // record enters in the ledger each batch that has taken keys from the source.
-func (c *copier) record(t trip, outcomes []node.Outcome) {
+func (c *copier) record(t trip, outcomes []node.Outcome, sent time.Time) {
+	c.shared.Ledger.Ran(c.pair.Source, parking(outcomes))
 	for i, o := range outcomes {
 		if o.Moved == 0 {
 			continue
@@ -27,19 +31,33 @@ func (c *copier) record(t trip, outcomes []node.Outcome) {
 			entry.Witnesses = anyOf(batch.Keys)
 		}
 		c.recordBatch(entry)
-		c.shared.Lookout.Migrated(c.pair.Source)
+		c.shared.Lookout.Migrated(c.pair.Source, sent)
 		c.justSent = append(c.justSent, batch.Slot())
 	}
 }
 
-// recordUnanswered is for a trip that may have moved all of its keys, or none. After a timeout it may yet.
-func (c *copier) recordUnanswered(t trip, timedOut bool) {
+// recordUnanswered is for a trip that may have moved all of its keys, or none. A frozen source may yet.
+func (c *copier) recordUnanswered(t trip, frozen bool) {
 	for _, batch := range t.batches {
 		c.recordBatch(ledger.Batch{Slot: batch.Slot(), DB: t.db, Left: ledger.Uncounted, Witnesses: anyOf(batch.Keys)})
-		if timedOut {
+		if !c.sourceWins() {
+			continue
+		}
+		c.shared.Cuts.Add(pair.Cut{
+			DB: t.db, Batch: batch, Unanswered: true, Outcome: node.Outcome{Moved: int64(len(batch.Keys))},
+			Source: c.pair.SourceStatus.Mark, Target: c.pair.TargetStatus.Mark,
+		})
+		if frozen {
 			c.shared.Ledger.Unanswered(batch.Slot(), c.pair.SourceStatus.Mark)
 		}
 	}
+}
+
+// isSourceFrozen follows a timeout. A source that answers now was only holding writes, and has
+// dropped the request with its connection.
+func (c *copier) isSourceFrozen() bool {
+	_, err := c.pair.ReadStatus(c.pair.Uncancelled, c.pair.Source)
+	return node.IsTimeout(err)
 }
 
 func (c *copier) recordBatch(b ledger.Batch) {
@@ -55,4 +73,15 @@ func anyOf(keys []node.Key) (witnesses []ledger.Witness) {
 		witnesses = append(witnesses, ledger.Witness{Name: k.Name})
 	}
 	return witnesses
+}
+
+// parking is what ctl has done to the source's keys on their way.
+func parking(outcomes []node.Outcome) (own continuity.Own) {
+	for _, o := range outcomes {
+		own.Changes += int64(len(o.Parked))
+	}
+	if own.Changes > 0 {
+		own.Calls = map[string]int64{"pexpire": own.Changes}
+	}
+	return own
 }

@@ -52,7 +52,7 @@ func (c *copier) endSpot(before *node.Reading, t trip, sent node.Sent) error {
 	if err != nil {
 		return err
 	}
-	source := sent.After.Mark(ctx).Without(continuity.Own{Changes: moved}).Since(sent.Before.Mark(ctx))
+	source := sent.After.Mark(ctx).Without(parking(sent.Outcomes).Plus(continuity.Own{Changes: moved})).Since(sent.Before.Mark(ctx))
 	target := after.Since(before.Mark(ctx))
 	undisturbed := target.Unbroken() && after.Continues(c.pair.TargetStatus.Mark) && time.Since(start) < lasting/2
 	if !undisturbed || int64(len(missing)) <= ledger.SpotExcuse(source.Activity, target.Activity, int64(len(keys))) {

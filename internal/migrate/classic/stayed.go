@@ -43,7 +43,8 @@ func (c *copier) settleCuts(cuts ...pair.Cut) error {
 	for i, cut := range cuts {
 		// After another MIGRATE, or in another process, a key that is missing may not be a deleted one.
 		now, err := c.pair.SourceConn.Mark(c.pair.Uncancelled)
-		if err == nil {
+		// On another source, duplicates have other causes, and are resolved as they turn up.
+		if err == nil && (!cut.Unanswered || now.Continues(cut.Source)) {
 			undisturbed := now.Continues(cut.Source) && now.Calls["migrate"].Ran == cut.Migrates
 			_, err = c.dropTargetCopies(cut, undisturbed)
 		}
@@ -94,7 +95,7 @@ func (c *copier) dropTargetCopies(cut pair.Cut, goneMeansDeleted bool) (differin
 
 func (c *copier) tryToDropCopies(cut pair.Cut, goneMeansDeleted bool) (differing []string, err error) {
 	ctx, target := c.pair.Uncancelled, c.pair.TargetConn.DB(cut.DB)
-	quiet, err := c.hasRedirectedNoWriter(cut.Target)
+	first, err := target.Mark(ctx) // before ctl's own ASKINGs
 	if err != nil {
 		return nil, err
 	}
@@ -109,11 +110,17 @@ func (c *copier) tryToDropCopies(cut pair.Cut, goneMeansDeleted bool) (differing
 		if err != nil {
 			return nil, err
 		}
+		watched, err := target.Mark(ctx)
+		if err != nil {
+			return nil, err
+		}
+		before, since := first.Since(cut.Target), watched.Since(first)
+		quiet := before.Unbroken() && (before.Asked == 0 || !before.Wrote) && !since.Wrote
 		var losing []rescue.Key
 		for i, key := range copies {
 			kept := cut.Outcome.Kept[key.Name]
 			fate := plan.JudgeCopy(plan.Copy{
-				Exists: onTarget[i].Exists(), SourceHasKey: onSource[i].Exists(), GoneMeansDeleted: goneMeansDeleted,
+				Exists: onTarget[i].Exists(), SourceHasKey: onSource[i].Exists(), GoneMeansDeleted: goneMeansDeleted && kept.Exists(),
 				IsAsSent: onTarget[i].Same(kept), NoClientWrote: quiet,
 			})
 			if fate.Drop {
@@ -141,13 +148,6 @@ func (c *copier) tryToDropCopies(cut pair.Cut, goneMeansDeleted bool) (differing
 	return differing, nil
 }
 
-// hasRedirectedNoWriter reports whether no client can have written to the target's open slots since then.
-func (c *copier) hasRedirectedNoWriter(since continuity.Mark) (bool, error) {
-	now, err := c.pair.TargetConn.Mark(c.pair.Uncancelled)
-	change := now.Since(since)
-	return change.Unbroken() && (change.Asked == 0 || !change.Wrote), err
-}
-
 // copiesOfStayed is the keys of the batch that did not move, and that the target has.
 func (c *copier) copiesOfStayed(cut pair.Cut) (copies []node.Key, err error) {
 	ctx, keys := c.pair.Uncancelled, cut.Batch.Keys
@@ -170,8 +170,9 @@ func (c *copier) copiesOfStayed(cut pair.Cut) (copies []node.Key, err error) {
 			onlyOnTarget++
 		}
 	}
-	// The source has not said which keys stayed, and more have arrived than left it.
-	if cut.Outcome.Kept == nil && onlyOnTarget > cut.Outcome.Moved {
+	// The source has not said which keys stayed. More have arrived than left it, or the batch was cut after all.
+	wasCut := cut.Unanswered && len(copies) > 0 && onlyOnTarget > 0
+	if cut.Outcome.Kept == nil && (onlyOnTarget > cut.Outcome.Moved || wasCut) {
 		c.shared.Ledger.Harm(slot.Of(cut.Batch.Slot()), ledger.LateBatch)
 	}
 	return copies, nil

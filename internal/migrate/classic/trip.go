@@ -81,11 +81,11 @@ func (c *copier) migrate(t trip) error {
 	start := time.Now()
 	sent, err := c.pair.SourceConn.DB(t.db).Migrate(c.pair.Uncancelled, transfer, t.batches...)
 	if err != nil {
-		c.recordUnanswered(t, node.IsTimeout(err))
+		c.recordUnanswered(t, node.IsTimeout(err) && c.isSourceFrozen())
 		return fmt.Errorf("MIGRATE: %w", err)
 	}
 	rest := c.trips.Record(t.cost(), time.Since(start))
-	c.record(t, sent.Outcomes)
+	c.record(t, sent.Outcomes, start)
 	if err := cmp.Or(c.endSpot(spot, t, sent), c.settle(t, sent.Outcomes)); err != nil {
 		return err
 	}
@@ -98,20 +98,25 @@ func (c *copier) migrate(t trip) error {
 	return nil
 }
 
-// requireNoFarKeys takes the place of the script that lets such keys move.
+// requireNoFarKeys is for a source on which the script that lets such keys move cannot run, or may
+// fail for lack of memory. The MIGRATE behind it would run all the same.
 func (c *copier) requireNoFarKeys(t trip) error {
-	if c.transfer.Scripts || c.pair.SourceStatus.Expiring == 0 {
+	source, conn := c.pair.SourceStatus, c.pair.SourceConn.DB(t.db)
+	mayRunOut := source.Memory.Tight() && !source.Memory.EvictsAnyKey()
+	if source.Expiring == 0 || (c.transfer.Scripts && !mayRunOut) {
 		return nil
 	}
 	for _, b := range t.batches {
-		lifetimes, err := c.pair.SourceConn.DB(t.db).LifetimesAs(c.pair.Uncancelled, c.reader.Access, b.Keys)
+		lifetimes, err := conn.LifetimesAs(c.pair.Uncancelled, c.reader.Access, b.Keys)
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(lifetimes, func(l node.Lifetime) bool { return l.TTL.IsFar() }); i >= 0 {
-			return failure.Incomplete.Errorf("key %s expires so late that MIGRATE would lose it", text.Key(b.Keys[i].Name)).
-				Next("allow the user EVAL, with which ctl can move it, or remove its expiry with PERSIST")
+		i := slices.IndexFunc(lifetimes, func(l node.Lifetime) bool { return l.TTL.IsFar() })
+		if i < 0 || (c.transfer.Scripts && conn.Park(c.pair.Uncancelled, c.reader.Access, b) == nil) {
+			continue
 		}
+		return failure.Incomplete.Errorf("key %s expires so late that MIGRATE would lose it", text.Key(b.Keys[i].Name)).
+			Next("allow the user EVAL and PEXPIRE, with which ctl can move it, or remove its expiry with PERSIST")
 	}
 	return nil
 }
@@ -187,7 +192,7 @@ func (c *copier) settle(t trip, outcomes []node.Outcome) error {
 			c.shared.Tracker.Moved(batch.Slot(), moved, bytes)
 		}
 		if err == nil {
-			err = c.unpark(t.db, outcome.Parked)
+			err = cmp.Or(outcome.ParkErr, c.unpark(t.db, outcome.Parked))
 		}
 		if err != nil && failed == nil {
 			failed = fmt.Errorf("MIGRATE to %s: %w", c.pair.Target, err)
@@ -195,6 +200,9 @@ func (c *copier) settle(t trip, outcomes []node.Outcome) error {
 	}
 	if err := c.awaitAndSettle(cuts); err != nil && !pair.IsPassing(err) {
 		return err
+	}
+	if node.IsOutOfMemory(failed) && c.pair.TargetStatus.Memory.IsCache { // its buffers may shrink
+		return schedule.Passing(adviseOnMemory(failed))
 	}
 	return adviseOnMemory(failed)
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/event"
@@ -33,30 +34,37 @@ type Lookout struct {
 
 // Cover watches slots that the target is importing, until Release.
 func (l *Lookout) Cover(ctx context.Context, snap *topology.Snapshot, source, target *topology.Node, slots slot.Set) {
-	if p := l.postOf(ctx, snap, source); p != nil {
-		p.update(func() {
-			p.open[target.ID] = p.open[target.ID].Union(slots)
-			p.targets[target.ID] = target
-		})
+	p := l.postOf(ctx, snap, source)
+	if p == nil {
+		return
 	}
+	for _, r := range p.replicas {
+		unread := false
+		p.update(func() { unread = r.last == nil })
+		if unread && r.InSync() {
+			_, _ = p.read(ctx, r) // without a reading, any sign of a write is taken for one
+		}
+	}
+	p.update(func() {
+		p.open[target.ID] = p.open[target.ID].Union(slots)
+		p.targets[target.ID] = target
+	})
 }
 
-// Saw records a reading of a source's replica, against which its clients' writes can be counted.
-func (l *Lookout) Saw(ctx context.Context, snap *topology.Snapshot, source *topology.Node, replica continuity.Mark) {
-	if p := l.postOf(ctx, snap, source); p != nil {
-		p.update(func() { p.saw(replica) })
+// Migrated counts a MIGRATE that has moved keys, which the source's replicas run as a DEL. One that
+// was sent before a replica was read may be in that reading.
+func (l *Lookout) Migrated(source *topology.Node, sent time.Time) {
+	p := l.existing(source.ID)
+	if p == nil {
+		return
 	}
-}
-
-// Migrated counts a MIGRATE that has moved keys, which the source's replicas run as a DEL.
-func (l *Lookout) Migrated(source *topology.Node) {
-	if p := l.existing(source.ID); p != nil {
-		p.update(func() {
-			for _, r := range p.readings {
+	p.update(func() {
+		for _, r := range p.replicas {
+			if sent.After(r.read) {
 				r.deletions++
 			}
-		})
-	}
+		}
+	})
 }
 
 // Release ends the watch of slots that have changed owner.
@@ -99,7 +107,7 @@ func (l *Lookout) Glance(ctx context.Context, heir *topology.Node) error {
 	posts := slices.Collect(maps.Values(l.posts))
 	l.mu.Unlock()
 	for _, p := range posts { // one that was watching knows more
-		if slices.ContainsFunc(p.replicas, func(n *topology.Node) bool { return n.ID == heir.ID }) {
+		if slices.ContainsFunc(p.replicas, func(r *replica) bool { return r.ID == heir.ID }) {
 			p.markHeir(ctx)
 		}
 	}

@@ -2,8 +2,8 @@ package lookout
 
 import (
 	"context"
+	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/ctl/ctl/internal/model/continuity"
@@ -17,32 +17,36 @@ import (
 type post struct {
 	lookout  *Lookout
 	source   *topology.Node
-	replicas []*topology.Node
+	replicas []*replica
 	stop     context.CancelFunc
-	parked   atomic.Bool // a request on the source will tell of its demotion
 
-	mu       sync.Mutex                   // held while an heir is marked
-	open     map[topology.NodeID]slot.Set // by target
-	targets  map[topology.NodeID]*topology.Node
-	readings map[topology.NodeID]*reading
+	mu      sync.Mutex
+	open    map[topology.NodeID]slot.Set // by target
+	targets map[topology.NodeID]*topology.Node
 }
 
-// reading is a replica's last mark, and the DELs that ctl has caused there since.
-type reading struct {
-	mark      continuity.Mark
+// replica is a node that may become the heir.
+type replica struct {
+	*topology.Node
+	conn    *node.Conn
+	marking sync.Mutex // so that only the first marks are judged
+
+	// last is its last reading as a replica, and deletions the DELs that ctl has caused there since.
+	// They are under the post's lock.
+	last      *node.Reading
+	read      time.Time
 	deletions int64
 }
 
 func startPost(ctx context.Context, l *Lookout, source *topology.Node, replicas []*topology.Node) *post {
-	p := &post{
-		lookout: l, source: source, replicas: replicas,
-		open: map[topology.NodeID]slot.Set{}, targets: map[topology.NodeID]*topology.Node{}, readings: map[topology.NodeID]*reading{},
+	p := &post{lookout: l, source: source, open: map[topology.NodeID]slot.Set{}, targets: map[topology.NodeID]*topology.Node{}}
+	for _, n := range replicas {
+		p.replicas = append(p.replicas, &replica{Node: n, conn: l.Cluster.To(n)})
 	}
 	ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
-	p.parked.Store(true)
 	go p.awaitDemotion(ctx)
-	for _, replica := range replicas {
-		go p.watch(ctx, replica)
+	for _, r := range p.replicas {
+		go p.watch(ctx, r)
 	}
 	return p
 }
@@ -51,12 +55,6 @@ func (p *post) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
-}
-
-func (p *post) saw(m continuity.Mark) {
-	if !m.Replication.IsPrimary {
-		p.readings[m.Node] = &reading{mark: m}
-	}
 }
 
 func (p *post) release(slots slot.Set) {
@@ -72,112 +70,145 @@ func (p *post) hasOpenSlots() (open bool) {
 	return open
 }
 
-// awaitDemotion is the first sign of a planned failover, even while ctl is waiting for something else.
+// awaitDemotion hears of a planned failover at the same moment as the clients, if the user may run WAIT.
 func (p *post) awaitDemotion(ctx context.Context) {
 	conn := p.lookout.Cluster.To(p.source)
 	var err error
 	for err == nil && ctx.Err() == nil {
 		err = conn.AwaitDemotion(ctx, time.Second)
 	}
-	p.parked.Store(false)
 	if ctx.Err() == nil && !node.IsUnavailable(err) {
 		p.markHeir(ctx)
 	}
 }
 
 const (
-	betweenReadings = 100 * time.Millisecond // an election takes at least five times as long
-	betweenGlances  = 5 * time.Millisecond
-	// pauseFor outlasts a few readings, and soon ends if ctl is killed.
+	betweenReadings = 10 * time.Millisecond
+	betweenPauses   = 100 * time.Millisecond // an election takes at least five times as long
+	// pauseFor soon ends if ctl is killed.
 	pauseFor = 500 * time.Millisecond
 )
 
-// watch looks at one replica for as long as the post stands, and often if nothing else would tell.
-func (p *post) watch(ctx context.Context, replica *topology.Node) {
-	conn := p.lookout.Cluster.To(replica)
-	read, paused := time.Now(), false
-	defer func() {
-		if paused {
-			_ = conn.ResumeWrites(context.WithoutCancel(ctx)) // the pause also ends by itself
-		}
-	}()
-	for wait.Sleep(ctx, betweenGlances) == nil && !p.lookout.Cluster.IsClosed() {
-		due := time.Since(read) >= betweenReadings
-		if !p.hasOpenSlots() || (!due && p.parked.Load() && !paused) {
-			if paused && !p.hasOpenSlots() {
-				paused = conn.ResumeWrites(ctx) != nil
-			}
+// watch reads a replica for as long as slots are open. That often sees a promotion before the old
+// primary does, and leaves little that it has replicated to blur the count of its clients' writes.
+func (p *post) watch(ctx context.Context, r *replica) {
+	var hold hold
+	defer hold.release(context.WithoutCancel(ctx), r)
+	for wait.Sleep(ctx, betweenReadings) == nil && !p.lookout.Cluster.IsClosed() {
+		if !p.hasOpenSlots() {
+			hold.release(ctx, r)
 			continue
 		}
-		stream, err := conn.Stream(ctx)
+		stream, err := p.read(ctx, r)
 		switch {
 		case err != nil:
-			_ = wait.Sleep(ctx, betweenReadings) // it takes no writes either
+			_ = wait.Sleep(ctx, betweenPauses) // it takes no writes either
 		case stream.IsPrimary:
-			p.markHeir(ctx)
+			p.mark(ctx, r)
 			return
-		case due:
-			read, paused = time.Now(), p.holdIfDue(ctx, conn) || paused
+		case stream.LinkUp: // a pause would keep its primary's writes from it too
+			hold.release(ctx, r)
+		default:
+			hold.renewIfDue(ctx, r, p.source)
 		}
 	}
 }
 
-// holdIfDue pauses the writes of a replica that is about to be elected, if the user may. No client can
-// then write before the marks are in place.
-func (p *post) holdIfDue(ctx context.Context, conn *node.Conn) (paused bool) {
-	status, err := conn.Status(ctx)
+func (p *post) read(ctx context.Context, r *replica) (topology.Replication, error) {
+	ctx, cancel := context.WithTimeout(ctx, p.lookout.Cluster.ConnectTimeout)
+	defer cancel()
+	reading, err := r.conn.ReadBriefly(ctx)
 	if err != nil {
-		return false
+		return topology.Replication{}, err
 	}
-	source := status.View.Member(p.source.ID)
-	if source == nil || !source.Failing() || source.Answering {
-		return false
+	stream := reading.Stream()
+	if !stream.IsPrimary {
+		p.update(func() { r.last, r.read, r.deletions = &reading, time.Now(), 0 })
 	}
-	p.parked.Store(false)
-	p.update(func() { p.saw(status.Mark) })
-	return conn.PauseWrites(ctx, pauseFor) == nil
+	return stream, nil
+}
+
+// hold is a pause of the writes of a replica whose primary is dead, which lasts past its election. No
+// client can then write before the marks are in place. The user may not be allowed to.
+type hold struct {
+	tried  time.Time
+	paused bool
+}
+
+func (h *hold) renewIfDue(ctx context.Context, r *replica, source *topology.Node) {
+	if time.Since(h.tried) < betweenPauses {
+		return
+	}
+	h.tried = time.Now()
+	status, err := r.conn.Status(ctx)
+	if err != nil {
+		return
+	}
+	if m := status.View.Member(source.ID); m == nil || !m.Failing() || m.Answering {
+		h.release(ctx, r)
+		return
+	}
+	h.paused = r.conn.PauseWrites(ctx, pauseFor) == nil || h.paused
+}
+
+func (h *hold) release(ctx context.Context, r *replica) {
+	if h.paused {
+		h.paused = false
+		_ = r.conn.ResumeWrites(ctx) // the pause also ends by itself
+	}
 }
 
 // markHeir does not ask which replica has been promoted, as that would take a round trip. The others
-// refuse the marks. If it fails, the next round finds the slots unmarked, and calls Reopen.
+// refuse the marks.
 func (p *post) markHeir(ctx context.Context) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.open) == 0 {
+	var all sync.WaitGroup
+	for _, r := range p.replicas {
+		all.Go(func() { p.mark(ctx, r) })
+	}
+	all.Wait()
+}
+
+// mark reports no error: the next round would find the slots unmarked, and call Reopen.
+func (p *post) mark(ctx context.Context, r *replica) {
+	r.marking.Lock()
+	defer r.marking.Unlock()
+	var open map[topology.NodeID]slot.Set
+	var last *node.Reading
+	var own continuity.Own
+	p.update(func() {
+		open, last = maps.Clone(p.open), r.last
+		own.Calls = map[string]int64{"del": r.deletions}
+	})
+	if len(open) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.lookout.Cluster.ConnectTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.lookout.Cluster.ConnectTimeout)
 	defer cancel()
-	for i, r := range wait.All(p.replicas, func(n *topology.Node) node.Reopened {
-		reopened, _ := p.lookout.Cluster.To(n).Reopen(ctx, p.open)
-		return reopened
-	}) {
-		if r.Slots.Empty() {
-			continue
-		}
-		if last := p.readings[r.Now.Node]; last != nil {
-			r.Earlier = &last.mark
-			r.Now = r.Now.Without(continuity.Own{Calls: map[string]int64{"del": last.deletions}})
-		}
-		mayHaveTakenWrites := r.MayHaveTakenWrites()
-		if mayHaveTakenWrites {
-			p.lookout.harm(p.replicas[i].String(), p.withMovedKeys(ctx, r.Slots, r.Now.Keys.DBs()))
-		}
-		// From now on it creates no key in them, so where it has none, it can take no write either.
-		if counts, err := p.lookout.Cluster.To(p.replicas[i]).CountKeys(ctx, r.Slots); err == nil && !mayHaveTakenWrites {
-			p.lookout.Ledger.Acquit(r.Slots.Minus(slot.KeysOf(counts)))
-		}
-		p.release(r.Slots)
+	heir, err := r.conn.Reopen(ctx, open)
+	if err != nil || heir.Slots.Empty() {
+		return
 	}
+	if last != nil {
+		heir.Earlier, heir.Now = new(last.Mark(ctx)), heir.Now.Without(own)
+	}
+	if heir.MayHaveTakenWrites() {
+		p.lookout.harm(r.String(), p.withMovedKeys(ctx, open, heir.Now.Keys.DBs()).Intersect(heir.Slots))
+	} else if counts, err := r.conn.CountKeys(ctx, heir.Slots); err == nil {
+		// From now on it creates no key in them, so where it has none, it can take no write either.
+		p.lookout.Ledger.Acquit(heir.Slots.Minus(slot.KeysOf(counts)))
+	}
+	p.update(func() { p.release(heir.Slots) })
 }
 
 // withMovedKeys leaves out the slots of which the target has no key, where an heir can miss none.
-func (p *post) withMovedKeys(ctx context.Context, slots slot.Set, dbs []topology.DB) slot.Set {
-	for target, its := range p.open {
-		counts, err := p.lookout.Cluster.To(p.targets[target]).CountEverywhere(ctx, dbs, its)
-		if err == nil {
-			slots = slots.Minus(its.Minus(slot.KeysOf(counts)))
+func (p *post) withMovedKeys(ctx context.Context, open map[topology.NodeID]slot.Set, dbs []topology.DB) (slots slot.Set) {
+	for id, its := range open {
+		var target *topology.Node
+		p.update(func() { target = p.targets[id] })
+		if counts, err := p.lookout.Cluster.To(target).CountEverywhere(ctx, dbs, its); err == nil {
+			its = slot.KeysOf(counts)
 		}
+		slots = slots.Union(its)
 	}
 	return slots
 }

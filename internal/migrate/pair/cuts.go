@@ -13,6 +13,8 @@ import (
 type Cut struct {
 	DB    topology.DB
 	Batch node.Batch
+	// Unanswered says that ctl got no reply, so the batch may well have moved.
+	Unanswered bool
 	// Outcome has the keys that stayed on the source, if the source said so.
 	Outcome node.Outcome
 	// Source and Target are the ends as last read before, and Migrates the source's count of MIGRATEs after.

@@ -34,9 +34,6 @@ type Pair struct {
 	SourceStatus, TargetStatus node.Status // as last read
 	TargetRead                 time.Time
 
-	// OnSourceReplica, if set, hears of each reading of a replica of the source.
-	OnSourceReplica func(continuity.Mark)
-
 	reservation *Reservation
 	// sourceSeen and targetSeen are the same readings without the run's own work.
 	sourceSeen, targetSeen continuity.Mark

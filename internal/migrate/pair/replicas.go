@@ -91,12 +91,8 @@ func (p *Pair) paceBySourceReplicas(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if status.RunID == "" { // it is out of touch
-			continue
-		}
-		p.Shared.Ledger.See(status.Mark)
-		if p.OnSourceReplica != nil {
-			p.OnSourceReplica(status.Mark)
+		if status.RunID != "" { // it has answered
+			p.Shared.Ledger.See(status.Mark)
 		}
 	}
 	return nil

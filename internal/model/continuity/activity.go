@@ -99,7 +99,7 @@ func (m Mark) Birth() Mark {
 	born := Mark{Node: m.Node, Calls: topology.Calls{}}
 	born.RunID = m.RunID
 	born.Clock = m.Clock - min(m.Clock, topology.UnixMilli(m.LongestUptime.Milliseconds()))
-	born.Disk.Saves = topology.Saves{Last: m.Disk.Saves.Last}
+	born.Disk.Saves.Running = true // loading an append-only file counts as changes, so their number says nothing
 	return born
 }
 
@@ -133,11 +133,13 @@ func (m Mark) activitySince(earlier Mark) Activity {
 		return a
 	}
 	ran := tallyCalls(m.Calls, earlier.Calls)
-	a.Wrote, a.Flushed, a.Asked, a.Arrived = ran.wrote(), ran[flushes] > 0, ran[asks], ran[arrives]
-	a.Edited = ran[removesOne]+ran[changes]+ran[mayChange] > 0
-	a.removals = ran[removesOne] + ran[removesMany] + ran[flushes]
+	a.removals = ran.of(removesOne, removesMany, flushes)
+	a.Edited = ran.of(removesOne, changes, mayChange) > 0
+	a.Wrote = a.Edited || a.removals > 0
+	a.Flushed = ran.of(flushes) > 0
+	a.Asked, a.Arrived = ran.of(asks), ran.of(arrives)
 	// An expired key that MIGRATE purges passes for one of ctl's own changes, though it is none.
-	a.Deleted = ran.mostDeleted(allChanges+a.Expired, changesKnown)
+	a.Deleted = ran.mostDeleted(allChanges+a.Expired, changesKnown, earlier.Keys.Total())
 	if changesKnown {
 		a.changes = allChanges
 	}

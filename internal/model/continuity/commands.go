@@ -2,6 +2,7 @@ package continuity
 
 import (
 	"strings"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/topology"
 )
@@ -73,8 +74,12 @@ func IsKnown(name string) bool {
 	return known
 }
 
-// tally counts calls by their effect.
-type tally [effects]int64
+// tally is the calls between two marks.
+type tally struct {
+	calls [effects]int64
+	// removing is the time spent in commands that can remove many keys.
+	removing time.Duration
+}
 
 func tallyCalls(now, earlier topology.Calls) (t tally) {
 	for name, count := range now {
@@ -85,28 +90,35 @@ func tallyCalls(now, earlier topology.Calls) (t tally) {
 			e = reads
 		case e == changes || e == arrives:
 			ran -= count.Errors - before.Errors
+		case e == removesMany && ran > 0:
+			t.removing += max(count.Took-before.Took, 0)
 		}
-		t[e] += max(ran, 0)
+		t.calls[e] += max(ran, 0)
 	}
 	return t
 }
 
-func (t tally) wrote() bool {
-	return t[removesMany]+t[removesOne]+t[flushes]+t[changes]+t[mayChange] > 0
+func (t tally) of(kinds ...effect) (calls int64) {
+	for _, e := range kinds {
+		calls += t.calls[e]
+	}
+	return calls
 }
 
-// mostDeleted bounds the keys that the calls removed. A server counts each removed key as a change,
-// so the bound is the changes that other commands do not account for.
-//
-// It does not say how many of the calls that may change nothing did so, and after a save it has
-// lost count. In those cases each call that can remove many keys is allowed a generous number.
-func (t tally) mostDeleted(allChanges int64, exact bool) int64 {
-	const keysPerCall, keysPerUncountedCall = 100, 1000
-	one, many := t[removesOne], t[removesMany]+t[flushes]
-	if !exact || many == 0 {
-		return one + many*keysPerUncountedCall
+// mostDeleted bounds the keys that the calls removed, in two ways. No server deletes a key in less
+// than a certain time. And each removed key counts as a change, so there are no more of them than
+// the changes that other commands do not account for. That count is not exact after a save.
+func (t tally) mostDeleted(allChanges int64, exact bool, held int64) int64 {
+	const leastTimePerKey = 50 * time.Nanosecond
+	many := t.of(removesMany)
+	roundedAway := time.Duration(many) * time.Microsecond
+	most := t.of(removesOne) + int64((t.removing+roundedAway)/leastTimePerKey)
+	if t.of(flushes) > 0 { // it can take no time at all
+		most += max(held, allChanges)
 	}
-	unexplained := allChanges - t[changes] - t[arrives]
-	generous := max(unexplained-t[mayChange], 0) + one + many*keysPerCall
-	return max(min(unexplained, generous), one+many)
+	if !exact {
+		return most
+	}
+	unexplained := allChanges - t.of(changes, arrives)
+	return max(min(most, unexplained), t.of(removesOne, removesMany))
 }

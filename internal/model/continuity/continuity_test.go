@@ -50,27 +50,31 @@ func TestSince(t *testing.T) {
 
 func TestAnExcuseHasABound(t *testing.T) {
 	type calls = map[string]int64
+	const quick, slow = 2 * time.Microsecond, time.Millisecond // each call
 	for _, test := range []struct {
 		name    string
 		calls   calls
+		took    time.Duration
 		changes int64
 		saved   bool
 		want    int64
 	}{
-		{"readers", calls{"get": 900, "json.get": 900}, 0, false, 0},
-		{"writers that remove nothing", calls{"set": 900, "xack": 900, "hset": 900}, 2700, false, 0},
-		{"one DEL", calls{"del": 1}, 1, false, 1},
-		{"one DEL of many keys", calls{"del": 1}, 5000, false, 5000},
-		{"one DEL among counters", calls{"del": 1, "incr": 90_000}, 90_001, false, 1},
-		{"one DEL among SETs, any of which may have done nothing", calls{"del": 1, "set": 90_000}, 90_001, false, 101},
-		{"one DEL beside a move", calls{"del": 1, "restore-asking": 90_000}, 90_001, false, 1},
-		{"pops", calls{"lpop": 7, "expire": 3, "set": 900}, 5000, false, 10},
-		{"a module's write", calls{"json.del": 2}, 2, false, 2},
-		{"one DEL and a save", calls{"del": 1}, 0, true, 1000},
+		{"readers", calls{"get": 900, "json.get": 900}, quick, 0, false, 0},
+		{"writers that remove nothing", calls{"set": 900, "xack": 900, "hset": 900}, quick, 2700, false, 0},
+		{"one DEL", calls{"del": 1}, quick, 1, false, 1},
+		{"one DEL of many keys", calls{"del": 1}, slow, 5000, false, 5000},
+		{"one DEL among counters", calls{"del": 1, "incr": 90_000}, quick, 90_001, false, 1},
+		{"one DEL among SETs, any of which may have done nothing", calls{"del": 1, "set": 90_000}, quick, 90_001, false, 60},
+		{"one DEL and one long RPUSH", calls{"del": 1, "rpush": 1}, quick, 5001, false, 60},
+		{"one DEL beside a move", calls{"del": 1, "restore-asking": 90_000}, quick, 90_001, false, 1},
+		{"one DEL beside another tool's MIGRATE", calls{"del": 1, "migrate": 1}, quick, 50, false, 1},
+		{"pops", calls{"lpop": 7, "expire": 3, "set": 900}, quick, 5000, false, 10},
+		{"a module's write", calls{"json.del": 2}, quick, 2, false, 2},
+		{"one DEL and a save", calls{"del": 1}, quick, 0, true, 60},
 	} {
 		now := primary(func(m *Mark) {
 			for name, count := range test.calls {
-				m.Calls[name] = topology.CallCount{Ran: count, ReadOnly: name == "json.get"}
+				m.Calls[name] = topology.CallCount{Ran: count, Took: time.Duration(count) * test.took, ReadOnly: name == "json.get"}
 			}
 			if m.Disk.Changes = test.changes; test.saved {
 				m.Disk.Saves.Count++
@@ -93,7 +97,7 @@ func TestTheBoundIsNeverTooLow(t *testing.T) {
 			changes := map[string]int64{"del": size, "lpop": size, "set": size % 2, "incr": 1, "hset": size + 1}[name]
 			removed += map[string]int64{"del": size, "lpop": min(size, 1)}[name]
 			now.Disk.Changes += changes
-			now.Calls[name] = topology.CallCount{Ran: now.Calls[name].Ran + 1}
+			now.Calls[name] = topology.CallCount{Ran: now.Calls[name].Ran + 1, Took: now.Calls[name].Took + time.Duration(size/10)*time.Microsecond}
 		}
 		if bound := now.Since(primary(asItWas)).MostRemoved(); bound < removed {
 			t.Fatalf("%d keys were removed, and the bound is %d", removed, bound)
@@ -108,6 +112,8 @@ func TestWhetherAnHeirHasTakenWrites(t *testing.T) {
 	heir := func(deletes, written, closed int64) Mark {
 		return primary(func(m *Mark) {
 			m.Replication.PreviousEnd, m.Replication.Offset, m.LongestUptime = 101, 100+written, time.Minute
+			m.Calls["publish"], m.Calls["incr"] = topology.CallCount{Ran: deletes}, topology.CallCount{Ran: deletes}
+			m.Calls["get"] = topology.CallCount{}
 			m.Calls["del"], m.Traffic.Clients = topology.CallCount{Ran: deletes}, 2-closed
 		})
 	}
@@ -119,6 +125,10 @@ func TestWhetherAnHeirHasTakenWrites(t *testing.T) {
 		"no write has run":                {Promotion{heir(0, 0, 1), &asReplica, busy("get")}, false},
 		"it only replicated":              {Promotion{heir(5, 0, 0), &asReplica, busy("cluster|slots")}, false},
 		"its only client has long rested": {Promotion{heir(5, 0, 0), &asReplica, []Client{{"del", time.Minute}}}, false},
+		"a reader that has not been back": {Promotion{heir(5, 0, 0), &asReplica, busy("get")}, false},
+		"an INCR that it had refused":     {Promotion{heir(5, 0, 0), &asReplica, busy("incr")}, false},
+		"an INCR that it has run":         {Promotion{heir(5, 60, 0), &asReplica, busy("incr")}, true},
+		"a DEL and then a PUBLISH":        {Promotion{heir(1, 0, 0), &asReplica, busy("publish")}, true},
 		"a DEL that found nothing":        {Promotion{heir(1, 0, 0), &asReplica, busy("del")}, true},
 		"a client that has left":          {Promotion{heir(1, 0, 1), &asReplica, nil}, true},
 		"unwatched, with only pings":      {Promotion{heir(5, 28, 0), nil, busy("get")}, false},

@@ -23,28 +23,41 @@ type Promotion struct {
 // MayHaveTakenWrites is false only if no client can have sent the node a write since its promotion.
 //
 // Its stream does not tell, because a DEL of a missing key leaves no trace there. Its counts of
-// commands do, unless they also grew by what it replicated before. Then its clients have to be
-// shown to have kept quiet.
+// commands do, unless they also grew by what it replicated before. Then each of its clients has to
+// be shown to have kept quiet.
 func (p Promotion) MayHaveTakenWrites() bool {
 	if p.Earlier == nil || p.Earlier.RunID != p.Now.RunID {
-		return p.hasWrittenToStream() || slices.ContainsFunc(p.Clients, Client.lastWrote)
+		return p.hasWrittenToStream() || slices.ContainsFunc(p.Clients, Client.mayBeAWriter)
 	}
-	if !p.Now.activitySince(*p.Earlier).Wrote {
-		return false
-	}
-	watched := time.Duration(p.Now.Clock-min(p.Now.Clock, p.Earlier.Clock)) * time.Millisecond
-	mayHaveWritten := func(c Client) bool {
-		return c.Idle <= watched+time.Second && c.LastCommand != noCommand && effectOf[parent(c.LastCommand)] != administers
-	}
-	return p.hasLostClients() || slices.ContainsFunc(p.Clients, mayHaveWritten)
+	return p.Now.activitySince(*p.Earlier).Wrote && (p.hasLostClients() || slices.ContainsFunc(p.Clients, p.mayHaveBeenActive))
 }
 
-// noCommand is how a server lists a client that has sent none.
-const noCommand = "NULL"
+// mayHaveBeenActive is false of a client that has sent nothing since the earlier mark.
+func (p Promotion) mayHaveBeenActive(c Client) bool {
+	// A server reads the clock ten times a second, and keeps only the seconds.
+	const inaccuracy = time.Second + time.Second/10
+	idleSince := time.UnixMilli(int64(p.Now.Clock)).Truncate(time.Second).Add(inaccuracy - c.Idle)
+	if c.onlyLooks() || idleSince.Before(time.UnixMilli(int64(p.Earlier.Clock))) {
+		return false
+	}
+	// Had it sent anything, its last command would have been counted.
+	now, counted := p.Now.Calls[c.LastCommand]
+	then := p.Earlier.Calls[c.LastCommand]
+	if !counted || now.Refused > then.Refused {
+		return true
+	}
+	wouldShowInStream := effectOf[c.LastCommand] == changes && now.Errors == then.Errors
+	return now.Ran > then.Ran && (!wouldShowInStream || p.hasWrittenToStream())
+}
 
-func (c Client) lastWrote() bool {
-	e := effectOf[parent(c.LastCommand)]
-	return c.LastCommand != noCommand && e != administers && e != reads && e != asks
+// onlyLooks is true of a connection that is new, or that a monitor or a library uses to read the
+// cluster's state. Any other command can follow a write.
+func (c Client) onlyLooks() bool {
+	return slices.Contains([]string{"NULL", "hello", "auth", "readonly", "client", "cluster", "config", "info", "role"}, parent(c.LastCommand))
+}
+
+func (c Client) mayBeAWriter() bool {
+	return !c.onlyLooks() && effectOf[parent(c.LastCommand)] != reads && c.LastCommand != "ping"
 }
 
 // hasWrittenToStream allows for the pings that a primary sends its replicas.

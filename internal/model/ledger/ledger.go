@@ -211,6 +211,12 @@ func (l *Ledger) Shortfall(slots slot.Set, keys map[slot.Slot]int64) (short slot
 	return slot.Of(list...), missing
 }
 
+// HeldBefore counts the keys that the slots had when they opened.
+func (l *Ledger) HeldBefore(slots slot.Set) (keys int64) {
+	l.each(slots, func(_ slot.Slot, e *entry) { keys += e.before })
+	return keys
+}
+
 // Lose records keys as missing.
 func (l *Ledger) Lose(slots slot.Set, cause Cause) {
 	l.each(slots, func(_ slot.Slot, e *entry) { e.cause, e.question = cause, nil })

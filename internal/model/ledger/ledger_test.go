@@ -47,7 +47,7 @@ func follow(n nodes, i int) {
 func restart(n *topology.Node) { n.RunID, n.Replication.History = "second", "new" }
 
 func ran(n *topology.Node, command string, calls, changes int64) {
-	n.Calls[command] = topology.CallCount{Ran: calls}
+	n.Calls[command] = topology.CallCount{Ran: calls, Took: time.Duration(changes) * time.Microsecond}
 	n.Disk.Changes += changes
 }
 
@@ -159,6 +159,7 @@ func TestWitnessesVouchForASuccessor(t *testing.T) {
 		want                bool
 	}{
 		{"tttt tttt", false, false, true},
+		{"", true, true, false},
 		{"tttt ssss", false, false, true},
 		{"tttt ttnt", false, false, false},
 		{"tntt ttnt", false, true, true},

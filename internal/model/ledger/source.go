@@ -150,7 +150,10 @@ func (s *sourceSide) maySendLate(snap *topology.Snapshot, from *topology.Node, c
 // and has never sent a key has restarted or been promoted since keys left it.
 func (l *Ledger) NoteInherited(slots slot.Set, from, to *topology.Node) {
 	first := l.start.Node(from.ID)
-	if first == nil || first.RunID != from.RunID || first.Calls == nil || first.Calls["migrate"].Ran > 0 {
+	if first == nil || first.RunID != from.RunID || first.Calls == nil {
+		return
+	}
+	if migrates := first.Calls["migrate"]; migrates.Ran > migrates.Errors { // a rehearsal ends in an error
 		return
 	}
 	neverMarked := first.Server.AtLeast(7, 0) && first.Calls["cluster|setslot"].Ran == 0

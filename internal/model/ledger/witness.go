@@ -110,6 +110,9 @@ func (e *entry) vouch(successor *continuity.Mark) {
 // isVouchedFor allows for clients that have deleted a few of the witnesses, and for clients that
 // have written a few of them again. Lost keys are all the last ones, which deleted keys seldom are.
 func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) bool {
+	if len(found) == 0 {
+		return false
+	}
 	var present, absent int
 	lastAbsent := map[topology.NodeID]int{} // from each source, in a row
 	lastStepGone := map[topology.NodeID]bool{}

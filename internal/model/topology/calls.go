@@ -1,10 +1,13 @@
 package topology
 
+import "time"
+
 // CallCount is what has become of one command since the server started.
 type CallCount struct {
 	Ran     int64
-	Errors  int64 // of those that ran
-	Refused int64 // before they could run
+	Errors  int64         // of those that ran
+	Refused int64         // before they could run
+	Took    time.Duration // all of them together
 	// Own is set for MIGRATE, where another tool's calls matter.
 	Own OwnCalls
 	// ReadOnly is set for a command that ctl does not know, if its server says that it does not write.

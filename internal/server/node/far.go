@@ -60,8 +60,11 @@ end
 // parkFarKeys runs right before a MIGRATE, on the given keys or else the slot's, so that no client
 // can set such an expiry in between. Lua's numbers round these times to about a second.
 var parkFarKeys = setExpiry + fmt.Sprintf(`local keys, parked = ARGV, {}
-local slot, keyspace = table.remove(keys), r('info', 'keyspace')
-if type(keyspace) == 'string' and not keyspace:find('expires=[1-9]') then return parked end
+local slot = table.remove(keys)
+if #keys > 20 or (#keys == 0 and r('cluster', 'countkeysinslot', slot) > 20) then
+  local keyspace = r('info', 'keyspace')
+  if type(keyspace) == 'string' and not keyspace:find('expires=[1-9]') then return parked end
+end
 if #keys == 0 then keys = r('cluster', 'getkeysinslot', slot, 4096) end
 for i = 1, #keys do
   local ttl = r('pttl', keys[i])
@@ -71,6 +74,12 @@ for i = 1, #keys do
   end
 end
 return parked`, leastParked, leastFar, parkedBy)
+
+// Park does by itself what comes before each MIGRATE, for a caller that must know first whether it works.
+func (c *Conn) Park(ctx context.Context, access Access, b Batch) error {
+	replies, err := c.sendPerKey(ctx, access, []command{b.script(parkFarKeys)})
+	return cmp.Or(err, c.firstError(replies))
+}
 
 // unparkKey leaves alone a key that a client has given another expiry.
 var unparkKey = setExpiry + fmt.Sprintf(`local ttl = r('pttl', KEYS[1])

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/ctl/ctl/internal/model/continuity"
@@ -21,6 +22,7 @@ func (in info) calls() (calls topology.Calls) {
 		}
 		calls[command] = topology.CallCount{
 			Ran: in.part(name, "calls"), Errors: in.part(name, "failed_calls"), Refused: in.part(name, "rejected_calls"),
+			Took: time.Duration(in.part(name, "usec")) * time.Microsecond,
 		}
 	}
 	return calls
@@ -60,7 +62,7 @@ var markCommands = []command{{"INFO"}, {"INFO", "commandstats"}}
 // Reading is a mark that has not been parsed, for a caller that will seldom need it.
 type Reading struct {
 	conn     *Conn
-	replies  []*redis.Cmd // to markCommands
+	replies  []*redis.Cmd // to INFO, the second with the counts of commands
 	migrates int64        // the run's own that had ended before
 }
 
@@ -72,10 +74,22 @@ func (r Reading) with(replies []*redis.Cmd) Reading {
 	return r
 }
 
+// Stream parses only that of a brief reading.
+func (r Reading) Stream() topology.Replication { return parseInfo(r.replies[0]).replication() }
+
+// ReadBriefly takes a reading of the node's stream, its clients and its commands, at half the cost.
+func (c *Conn) ReadBriefly(ctx context.Context) (Reading, error) {
+	reading := c.beginReading()
+	replies, err := c.sendAll(ctx, []command{
+		{"INFO", "replication"}, {"INFO", "commandstats"}, {"INFO", "server"}, {"INFO", "clients"}, {"INFO", "stats"},
+	})
+	return reading.with(replies), err
+}
+
 // Mark parses it.
 func (r Reading) Mark(ctx context.Context) continuity.Mark {
 	c := r.conn
-	return continuity.Mark{Node: c.id, Vitals: parseInfo(r.replies[0]).vitals(c.pool.Caches), Calls: c.callsIn(ctx, r.replies[1], r.migrates)}
+	return continuity.Mark{Node: c.id, Vitals: parseInfo(r.replies...).vitals(c.pool.Caches), Calls: c.callsIn(ctx, r.replies[1], r.migrates)}
 }
 
 // Read takes a reading.

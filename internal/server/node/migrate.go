@@ -36,6 +36,15 @@ func (b Batch) Slot() slot.Slot { return slot.ForKey(b.Keys[0].Name) }
 // Tail is its last keys.
 func (b Batch) Tail(most int) []Key { return b.Keys[max(len(b.Keys)-most, 0):] }
 
+// script runs on the batch's keys, which it lists for itself if they are all that the slot has.
+func (b Batch) script(source string) command {
+	args := command{"EVAL", source, 0}
+	if !b.Last {
+		args = withKeys(args, b.Keys)
+	}
+	return append(args, int(b.Slot()))
+}
+
 // Sent is what came of one round trip of MIGRATEs.
 type Sent struct {
 	Outcomes []Outcome
@@ -53,7 +62,8 @@ type Outcome struct {
 	// Kept is the values of the keys that stayed, as they stood then. It is nil if the server did not say.
 	Kept map[string]Value
 	// Parked is the keys that need Unpark once they have arrived.
-	Parked []Key
+	Parked  []Key
+	ParkErr error
 }
 
 // noteKept runs right behind a MIGRATE, ahead of the clients that queued up during it, and dumps
@@ -97,7 +107,7 @@ func (c *Conn) Migrate(ctx context.Context, t Transfer, batches ...Batch) (Sent,
 		sent.Outcomes[i] = c.outcomeOf(b, places[i], replies)
 	}
 	if t.Bracket {
-		sent.Before, sent.After = reading.with(replies), reading.with(replies[len(replies)-len(markCommands):])
+		sent.Before, sent.After = reading.with(replies[:len(markCommands)]), reading.with(replies[len(replies)-len(markCommands):])
 	}
 	return sent, nil
 }
@@ -120,24 +130,17 @@ func (c *Conn) appendBatch(commands []command, t Transfer, b Batch) ([]command, 
 		commands = append(commands, args)
 		return len(commands) - 1
 	}
-	script := func(source string) command {
-		args := command{"EVAL", source, 0}
-		if !b.Last {
-			args = withKeys(args, b.Keys)
-		}
-		return append(args, int(b.Slot()))
-	}
 	for _, args := range forEachKey(command{"PTTL", nil}, 1, b.Tail(t.Sample)) {
 		at.samples = append(at.samples, onKeys(args))
 	}
 	count := command{"CLUSTER", "COUNTKEYSINSLOT", int(b.Slot())}
 	if t.Scripts {
-		at.park = onKeys(script(parkFarKeys))
+		at.park = onKeys(b.script(parkFarKeys))
 	}
 	commands = append(commands, count, c.migrateCommand(t, b.Keys), count)
 	at.migrate = len(commands) - 2
 	if t.Scripts && t.Access == AsOwner && TotalBytes(b.Keys) <= LargestNoted {
-		at.note = onKeys(script(noteKept))
+		at.note = onKeys(b.script(noteKept))
 	}
 	return commands, at
 }
@@ -157,7 +160,7 @@ func (c *Conn) outcomeOf(b Batch, at batchPlaces, replies []*redis.Cmd) Outcome 
 		o.Sampled = append(o.Sampled, life)
 	}
 	if at.park != leftOut {
-		o.Parked = keysNamed(replies[at.park].Val())
+		o.Parked, o.ParkErr = keysNamed(replies[at.park].Val()), c.withAddr(replies[at.park].Err())
 	}
 	if at.note != leftOut && o.Err != nil {
 		o.Kept = keptIn(replies[at.note])

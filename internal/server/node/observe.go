@@ -23,6 +23,11 @@ var settingsRead = []topology.Setting{
 	topology.AnnouncePort, topology.AnnounceTLSPort, topology.ClientIPv4, topology.ClientIPv6, topology.ClientPort, topology.ClientTLSPort,
 }
 
+// View reads only the node's view.
+func (c *Conn) View(ctx context.Context) (*topology.View, error) {
+	return c.parseView(c.do(ctx, "CLUSTER", "NODES"))
+}
+
 func (c *Conn) parseView(reply *redis.Cmd) (*topology.View, error) {
 	listing, err := reply.Text()
 	if err != nil {

@@ -45,7 +45,7 @@ func (c *Conn) Reopen(ctx context.Context, targets map[topology.NodeID]slot.Set)
 		}
 	}
 	r := Reopened{Slots: slot.Of(marked...)}
-	r.Now = reading.with(replies[len(slots):]).Mark(ctx)
+	r.Now = reading.with(replies[len(slots) : len(replies)-1]).Mark(ctx)
 	r.Clients = c.othersIn(replies[len(replies)-1])
 	return r, nil
 }
