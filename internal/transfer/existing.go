@@ -71,7 +71,7 @@ func (s *sink) compareByTrial(ctx context.Context, conn *node.Conn, n *topology.
 		defer s.mu.Unlock()
 		s.own[n.ID] = s.own[n.ID].Plus(conn.TakeOwnCalls())
 	}()
-	outcomes, err := conn.Restore(ctx, trials, values, false)
+	outcomes, err := conn.Restore(ctx, trials, values, node.Restoring{})
 	if err = cmp.Or(err, cmp.Or(outcomes...)); err == nil {
 		values, err = conn.Dump(ctx, node.AsOwner, trials)
 	}

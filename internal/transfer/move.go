@@ -65,7 +65,7 @@ func (s *sink) storeDurably(ctx context.Context, db topology.DB, items []item, v
 		if err := s.store(ctx, r, db, items); err != nil {
 			return err
 		}
-		return s.requireReplicated(ctx, r.snap, items)
+		return s.requireReplicated(ctx, r.snap, db, items)
 	})
 	for i := range items {
 		if it := &items[i]; it.value.Exists() && it.isStored() {
@@ -77,7 +77,7 @@ func (s *sink) storeDurably(ctx context.Context, db topology.DB, items []item, v
 	return stored, err
 }
 
-func (s *sink) requireReplicated(ctx context.Context, snap *topology.Snapshot, items []item) error {
+func (s *sink) requireReplicated(ctx context.Context, snap *topology.Snapshot, db topology.DB, items []item) error {
 	primaries := map[*topology.Node]slot.Slot{}
 	for i := range items {
 		if it := &items[i]; it.value.Exists() && it.isStored() {
@@ -101,7 +101,7 @@ func (s *sink) requireReplicated(ctx context.Context, snap *topology.Snapshot, i
 				return err
 			}
 		}
-		s.router.moved.record(n, now)
+		s.router.moved.record(n, now, db, items, s.job.clockAhead)
 		return nil
 	})...)
 }

@@ -1,49 +1,109 @@
 package transfer
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/continuity"
+	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
-// movedKeys is how far each primary's stream of writes had come when keys were deleted from the
-// source. Those cannot be sent again, so the cluster must be shown to have kept them.
+// movedKeys is how far each primary had come when keys were deleted from the source. Those cannot
+// be sent again, so the cluster must be shown to have kept them.
 type movedKeys struct {
 	mu   sync.Mutex
-	upTo map[topology.NodeID]continuity.Mark
+	upTo map[topology.NodeID]position
 }
 
-func (m *movedKeys) record(n *topology.Node, now topology.Vitals) {
+// position is a point in a primary's stream of writes, with the last keys that it had taken by then.
+type position struct {
+	mark  continuity.Mark
+	trail ledger.Trail
+	// overwritten means that keys prove nothing, since one that is there may have its older value.
+	overwritten bool
+}
+
+// record is given a batch, of which n has stored its share.
+func (m *movedKeys) record(n *topology.Node, now topology.Vitals, db topology.DB, items []item, clockAhead time.Duration) {
+	const mostWitnesses = 4
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.upTo == nil {
-		m.upTo = map[topology.NodeID]continuity.Mark{}
+		m.upTo = map[topology.NodeID]position{}
 	}
 	mark := markOf(n, now)
-	earlier, found := m.upTo[n.ID]
-	if !found || (mark.Continues(earlier) && now.Replication.Offset >= earlier.Replication.Offset) {
-		m.upTo[n.ID] = mark
+	p, found := m.upTo[n.ID]
+	if !found || (mark.Continues(p.mark) && now.Replication.Offset >= p.mark.Replication.Offset) {
+		p.mark = mark
 	}
+	var witnesses []ledger.Witness
+	for _, it := range slices.Backward(items) {
+		if it.primary != n {
+			continue
+		}
+		p.overwritten = p.overwritten || it.fate == replaced
+		if it.fate == added && len(witnesses) < mostWitnesses {
+			witness := ledger.Witness{Name: it.key.Name}
+			if at, expires := it.expiry(clockAhead); expires {
+				witness.Expires = at
+			}
+			witnesses = append(witnesses, witness)
+		}
+	}
+	p.trail = p.trail.With(ledger.Place{DB: db}, witnesses)
+	m.upTo[n.ID] = p
 }
 
 // requireKept passes each position on to the primary that has taken it over.
-func (m *movedKeys) requireKept(snap *topology.Snapshot) error {
+func (m *movedKeys) requireKept(ctx context.Context, cluster *discover.Cluster, snap *topology.Snapshot) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	primaries := snap.LivePrimaries()
-	for id, position := range maps.Clone(m.upTo) {
-		i := slices.IndexFunc(primaries, func(n *topology.Node) bool { return continuity.Of(n).WritesOf(position) == continuity.Kept })
-		if i < 0 {
+	for id, p := range maps.Clone(m.upTo) {
+		holder := snap.Node(id)
+		hasKept := func(n *topology.Node) bool { return continuity.Of(n).WritesOf(p.mark) == continuity.Kept }
+		if i := slices.IndexFunc(primaries, hasKept); i >= 0 {
+			holder = primaries[i]
+		} else if !slices.Contains(primaries, holder) || !p.isWitnessedOn(ctx, cluster, holder) {
 			return fmt.Errorf("%w: %s has restarted or been replaced since keys were moved to it", errKeysLost, snap.Name(id))
 		}
-		if n := primaries[i]; !continuity.Of(n).Continues(position) {
+		if now := continuity.Of(holder); !now.Continues(p.mark) {
 			delete(m.upTo, id)
-			m.upTo[n.ID] = continuity.Of(n)
+			p.mark = now
+			m.upTo[holder.ID] = p
 		}
 	}
 	return nil
+}
+
+// isWitnessedOn reports whether n has all of the last keys, which vouches for the earlier ones.
+func (p position) isWitnessedOn(ctx context.Context, cluster *discover.Cluster, n *topology.Node) bool {
+	witnesses := p.trail.Witnesses(time.Now())
+	if p.overwritten || len(witnesses) == 0 || continuity.Of(n).WritesOf(p.mark) == continuity.Dropped {
+		return false
+	}
+	for place, names := range witnesses {
+		keys := make([]node.Key, len(names))
+		for i, name := range names {
+			keys[i].Name = name
+		}
+		var found []node.Lifetime
+		// A primary that has just started turns keys away for two seconds.
+		err := wait.Poll(ctx, 5*time.Second, func() (err error) {
+			found, err = cluster.To(n).DB(place.DB).LifetimesAs(ctx, node.AsOwner, keys)
+			return err
+		})
+		if err != nil || slices.ContainsFunc(found, func(l node.Lifetime) bool { return !l.Exists }) {
+			return false
+		}
+	}
+	return true
 }

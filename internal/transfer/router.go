@@ -90,7 +90,7 @@ func (r *router) refresh(ctx context.Context, used *routes, depth discover.Depth
 		if err != nil {
 			r.events.Waiting(err)
 		} else {
-			lost = r.moved.requireKept(snap)
+			lost = r.moved.requireKept(ctx, r.cluster, snap)
 		}
 		return err
 	})

@@ -27,15 +27,17 @@ type sink struct {
 	start  *topology.Snapshot
 	events event.Observer
 	rates  pace.Rates
+	spots  *pace.Spots
 	// batchKeys and batchBytes are the most that a sender passes at once.
 	batchKeys, batchBytes int64
 
-	mu     sync.Mutex
-	result Result
-	added  int64 // keys that the cluster did not have, and that had not expired on arrival
-	rooms  map[topology.NodeID]*room
-	used   map[*topology.Node]bool            // the primaries that were sent keys, as each snapshot showed them
-	own    map[topology.NodeID]continuity.Own // the commands that ctl sent
+	mu       sync.Mutex
+	result   Result
+	added    int64 // keys that the cluster did not have, and that had not expired on arrival
+	vanished int   // keys that a spot check missed
+	rooms    map[topology.NodeID]*room
+	used     map[*topology.Node]bool            // the primaries that were sent keys, as each snapshot showed them
+	own      map[topology.NodeID]continuity.Own // the commands that ctl sent
 }
 
 func newSink(j *Job, r *router, events event.Observer) *sink {
@@ -43,6 +45,7 @@ func newSink(j *Job, r *router, events event.Observer) *sink {
 	limits, start := j.Options.Limits, r.current.Load().snap
 	s := &sink{
 		job: j, router: r, start: start, events: events, rates: pace.NewRates(limits.LimitKeys, limits.LimitBytes),
+		spots:  pace.NewSpots(),
 		result: Result{Left: append([]string{}, j.Left...)},
 		rooms:  map[topology.NodeID]*room{}, used: map[*topology.Node]bool{}, own: map[topology.NodeID]continuity.Own{},
 	}
@@ -132,7 +135,7 @@ func (s *sink) restore(ctx context.Context, conn *node.Conn, n *topology.Node, i
 	}
 	ctx, cancel := withTimeFor(ctx, keys)
 	defer cancel()
-	outcomes, err := conn.Restore(ctx, keys, values, stored == replaced)
+	outcomes, err := conn.Restore(ctx, keys, values, node.Restoring{Replace: stored == replaced, LookFor: s.spotCheck(n, items)})
 	s.mu.Lock()
 	s.used[n], s.result.Changed = true, s.result.Changed || err != nil || slices.Contains(outcomes, nil)
 	s.mu.Unlock()
@@ -140,6 +143,8 @@ func (s *sink) restore(ctx context.Context, conn *node.Conn, n *topology.Node, i
 		switch {
 		case outcome == nil:
 			items[i].fate, items[i].primary = stored, n
+		case errors.Is(outcome, node.ErrVanished):
+			err = cmp.Or(s.noteVanished(n, items[i]), err)
 		case node.IsBusyKey(outcome):
 			busy = append(busy, items[i])
 		case node.IsPassing(outcome) || node.IsOutOfMemory(outcome) || node.IsDenied(outcome):

@@ -210,8 +210,9 @@ func TestFullCacheIsNoFinding(t *testing.T) {
 		{"top", x.Addr(), "--count", "1", "--interval", "100ms"},
 		{"info", x.Addr(), "--wide"},
 	} {
-		ctl(t, args...).exits(0, "* "+x.a.Addr())
-		ctl(t, append(args, "--cache")...).exits(0).lacks("*")
+		ctl(t, args...).exits(0, "* "+x.a.Addr(), "of its maxmemory")
+		// A node may still stand out for its requests, since the application's load is uneven.
+		ctl(t, append(args, "--cache")...).exits(0).lacks("evicts").lacks("of its maxmemory")
 	}
 	// These come second, as their own requests can make a node stand out.
 	ctl(t, "check", x.Addr(), "--strict").exits(1, "memory-high")

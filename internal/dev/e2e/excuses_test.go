@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -107,4 +108,80 @@ func TestALostTunnelIsNoLossOfKeys(t *testing.T) {
 	equal(t, "unaccounted", o.json().Unaccounted.String(), "")
 	ctl(t, move...).exits(0)
 	x.RequireIntact(data...)
+}
+
+func TestClientsOfASourceExcuseNothingThatItHasHandedOver(t *testing.T) {
+	t.Parallel()
+	eachEngine(t, func(t *testing.T, engine string) {
+		x := newTrio(t, testbed.Shape{})
+		x.Fill(slot.Span(0, 9), 100)
+		others := x.Fill(slot.Of(150), 500)[0]
+		var flushed atomic.Bool
+		o := watching(func(r request) {
+			handedOver := x.b.Slots().Has(0) && x.b.Do("CLUSTER", "COUNTKEYSINSLOT", 0) == "100"
+			if r.moves() && handedOver && flushed.CompareAndSwap(false, true) {
+				x.b.Do("FLUSHALL")
+				for i := range 500 {
+					x.a.Do("GETDEL", others.Key(i))
+				}
+			}
+		}).run(t, x.reshard(x.b, "0-9", "--engine", engine, "--limit-keys", "400")...)
+		equal(t, "the target was flushed", flushed.Load(), true)
+		o.exits(1, "no deletion or expiry explains it")
+	})
+}
+
+func TestNewKeysHideNoneThatALoadHasLost(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"copy": nil, "move": {"--move"}} {
+		for _, doomed := range []int{1, 6} {
+			parallel(t, fmt.Sprint(name, " ", doomed), func(t *testing.T) {
+				x := newTrio(t, testbed.Shape{})
+				source, d := standalone(t, testbed.Config{}, 200)
+				var seen, dropped int
+				o := watching(func(r request) {
+					if !r.is("RESTORE") || !strings.HasPrefix(r.words[1], d.Prefix) || dropped == doomed {
+						return
+					}
+					if seen++; seen%20 == 0 {
+						dropped++
+						r.misname()
+					}
+				}).run(t, x.importFrom(source, flags...)...)
+				equal(t, "keys were dropped", dropped > 0, true)
+				if doomed > 1 {
+					o.exits(1, "drops keys that it has acknowledged").lacks("backup")
+					o = ctl(t, x.importFrom(source, flags...)...)
+				}
+				o.exits(0)
+				equal(t, "the slots that lack keys", x.Missing(d).String(), "")
+			})
+		}
+	}
+}
+
+func TestMovingKeysInRidesOutACleanRestart(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{Lines: []string{"appendonly yes"}}})
+	source, d := standalone(t, testbed.Config{}, 600)
+	afterFirstKeys := func(r request) bool { return r.is("RESTORE") && source.Do("DBSIZE") != "600" }
+	once(1, afterFirstKeys, func() {
+		x.b.ShutDown()
+		x.b.Start()
+	}).run(t, x.importFrom(source, "--move", "--limit-keys", "1000")...).exits(0)
+	equal(t, "the slots that lack keys", x.Missing(d).String(), "")
+}
+
+func TestKeysWithSecondsToLiveAreLookedForToo(t *testing.T) {
+	t.Parallel()
+	x, thief := newTrio(t, testbed.Shape{}), newSpirit(t)
+	d := x.Fill(slot.Of(1), 100)[0]
+	for i := range 100 {
+		x.a.Do("EXPIRE", d.Key(i), 28)
+	}
+	watching(func(r request) {
+		if keys := r.keys(); len(keys) > 0 {
+			r.whenAnswered(func() { thief.take(x.b, keys[0]) })
+		}
+	}).run(t, x.reshard(x.b, "1", "--engine", "classic", "--json")...).exits(1, "did not keep them")
 }

@@ -235,7 +235,12 @@ func TestFixAfterAFailoverInTheMiddleOfAMove(t *testing.T) {
 			}
 			if strings.HasSuffix(name, "crashes") {
 				testbed.Until(t, "the replica is elected", x.crash(victim).IsPrimary)
-				ctl(t, "fix", x.c.Addr(), "--yes").failsOnlyForADeadPrimary()
+				o := ctl(t, "fix", x.c.Addr(), "--yes")
+				if victim == x.b && x.b.Build.IsValkey { // it has the slot's mark on disk
+					o.exits(1, "the slots have moved, but "+victim.Addr()+" died while importing them")
+				} else {
+					o.failsOnlyForADeadPrimary()
+				}
 			} else {
 				x.FailOver(x.ReplicaOf(victim))
 				ctl(t, "fix", x.c.Addr(), "--yes").exits(0)

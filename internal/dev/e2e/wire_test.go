@@ -41,6 +41,12 @@ func (r request) keys() []string {
 // whenAnswered calls act as the replies of the request's round trip begin to arrive.
 func (r request) whenAnswered(act func()) { r.conn.answered.Store(&act) }
 
+// misname changes the last letter of the request's key, so that the server acknowledges another key.
+func (r request) misname() {
+	key := []byte(r.words[1] + "\r\n")
+	r.conn.pending[bytes.Index(r.conn.pending, key)+len(r.words[1])-1] += 'A'
+}
+
 func (r request) startsJob() bool {
 	return r.is("CLUSTER MIGRATION IMPORT") || r.is("CLUSTER MIGRATESLOTS")
 }

@@ -93,8 +93,8 @@ func TestOnlyTheDocumentedLimitsBreakAnInvariant(t *testing.T) {
 		}
 		t.Logf("%s:\n%s", limit, example)
 	}
-	// No history with one failed primary leads to Disown or Undecided.
-	for _, d := range []Decision{Blocked, Inform, Unmark, Adopt, Gather, Discard, Finish, Move, Verify, Stop} {
+	// No history with one failed primary leads to Disown, Gather or Undecided.
+	for _, d := range []Decision{Blocked, Inform, Unmark, Adopt, Discard, Finish, Move, Verify, Stop} {
 		if !decisions[d] {
 			t.Errorf("no round decides to %s", d)
 		}

@@ -70,8 +70,16 @@ func (w *world) finalViolation() Violation {
 	switch {
 	case w.triggers&adopted != 0:
 		return OwnerLapsed
+	case w.run.exit == running && c.outranksItsHeir(owner.Peer()):
+		return ShardTakenBack // all of it but the slot, and ctl waits in vain for the heir to step down
 	case w.run.exit == running:
 		return NeverFinishes
 	}
 	return ""
+}
+
+// outranksItsHeir is true of a replaced primary that has raised its epoch above its successor's.
+func (c *Cluster) outranksItsHeir(id ID) bool {
+	n := &c.Nodes[id]
+	return n.replaced && n.Primary && n.epochs[id] > c.Nodes[id.Peer()].epochs[id.Peer()]
 }

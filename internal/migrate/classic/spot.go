@@ -8,30 +8,34 @@ import (
 	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/server/node"
+	"github.com/ctl/ctl/internal/system/pace"
 )
 
 // A spot check looks for a trip's keys on the target as soon as they have been sent. Both ends are
 // read right around it, so that only what clients did in that moment can excuse a missing key.
 
-// spotKeys is how many keys of a batch are looked for.
-const spotKeys = 256
+// spot is a check that has begun.
+type spot struct {
+	began  time.Time
+	target node.Reading
+}
 
-// beginSpot returns the target's reading if the trip is to be checked, and otherwise nil.
-func (c *copier) beginSpot(transfer *node.Transfer) (*node.Reading, error) {
+// beginSpot returns nil unless the trip is to be checked.
+func (c *copier) beginSpot(transfer *node.Transfer) (*spot, error) {
 	if !c.sourceWins() || !c.shared.Spots.IsDue() {
 		return nil, nil
 	}
-	transfer.Sample, transfer.Bracket = spotKeys, true
-	before, err := c.pair.TargetConn.Read(c.pair.Uncancelled)
-	return &before, err
+	transfer.Sample, transfer.Bracket = pace.SpotKeys, true
+	target, err := c.pair.TargetConn.Read(c.pair.Uncancelled)
+	return &spot{time.Now(), target}, err
 }
 
-func (c *copier) endSpot(before *node.Reading, t trip, sent node.Sent) error {
+func (c *copier) endSpot(before *spot, t trip, sent node.Sent) error {
 	if before == nil {
 		return nil
 	}
-	ctx, start := c.pair.Uncancelled, time.Now()
-	keys, moved := lastingKeys(t, sent.Outcomes)
+	ctx, lasting := c.pair.Uncancelled, time.Since(before.began)+lookTime
+	keys, moved := lastingKeys(t, sent.Outcomes, lasting)
 	if len(keys) == 0 {
 		return nil
 	}
@@ -53,8 +57,8 @@ func (c *copier) endSpot(before *node.Reading, t trip, sent node.Sent) error {
 		return err
 	}
 	source := sent.After.Mark(ctx).Without(parking(sent.Outcomes).Plus(continuity.Own{Changes: moved})).Since(sent.Before.Mark(ctx))
-	target := after.Since(before.Mark(ctx))
-	undisturbed := target.Unbroken() && after.Continues(c.pair.TargetStatus.Mark) && time.Since(start) < lasting/2
+	target := after.Since(before.target.Mark(ctx))
+	undisturbed := target.Unbroken() && after.Continues(c.pair.TargetStatus.Mark) && time.Since(before.began) < lasting
 	if !undisturbed || int64(len(missing)) <= ledger.SpotExcuse(source.Activity, target.Activity, int64(len(keys))) {
 		return nil
 	}
@@ -68,11 +72,11 @@ func (c *copier) endSpot(before *node.Reading, t trip, sent node.Sent) error {
 	return pair.ErrKeysDropped
 }
 
-// lasting is the least time to live of a key that is looked for.
-const lasting = 30 * time.Second
+// lookTime is how long the look may take. Keys that can expire meanwhile are left out.
+const lookTime = time.Second
 
 // lastingKeys is the sampled keys that were sent and cannot have expired, and counts all that were sent.
-func lastingKeys(t trip, outcomes []node.Outcome) (keys []node.Key, moved int64) {
+func lastingKeys(t trip, outcomes []node.Outcome, lasting time.Duration) (keys []node.Key, moved int64) {
 	for i, o := range outcomes {
 		moved += o.Moved
 		sampled := t.batches[i].Tail(len(o.Sampled))

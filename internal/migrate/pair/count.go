@@ -116,7 +116,7 @@ func (p *Pair) requireNoShortfall(n *topology.Node, slots slot.Set, counts map[s
 	}
 	switch {
 	case missing <= excuse:
-		p.Shared.Spots.alert(missing, missing+sum(counts))
+		p.Shared.Spots.Alert(missing, missing+sum(counts))
 	case n == p.Target:
 		p.Shared.Ledger.Lose(short, ledger.Short)
 		return ErrKeysMissing

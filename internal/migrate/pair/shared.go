@@ -36,7 +36,7 @@ type Shared struct {
 	Rescue   *rescue.Writer
 	Ledger   *ledger.Ledger
 	Lookout  *lookout.Lookout
-	Spots    *Spots
+	Spots    *pace.Spots
 	Cuts     Cuts
 	Lost     LostReplicas
 	Staying  Staying
@@ -58,7 +58,7 @@ func NewShared(cluster *discover.Cluster, events event.Observer, options schedul
 		Rescue:  &rescue.Writer{Dir: options.RescueDir, Notice: events.Notice},
 		Ledger:  book,
 		Lookout: &lookout.Lookout{Cluster: cluster, Ledger: book, Notice: events.Notice},
-		Spots:   newSpots(),
+		Spots:   pace.NewSpots(),
 		watcher: destination.Watcher{Pool: cluster.Pool, Start: goal.Start, Patience: patience, Waiting: events.Waiting},
 	}
 }

@@ -50,6 +50,9 @@ func (l *Ledger) Follow(snap *topology.Snapshot, primaryOf PrimaryOf) {
 			e.vouch(to.mark)
 		}
 		e.noteDeletion(s, to.node)
+		if held, known := keysOf(snap, s); known && e.counted {
+			e.goneSince = max(min(e.before, e.after)-held, 0)
+		}
 	})
 }
 
@@ -122,7 +125,7 @@ func (l *Ledger) questionFor(shard topology.NodeID, predecessor continuity.Mark,
 	}
 	q := to.questions[predecessor.RunID]
 	if q == nil {
-		q = &Question{To: shard, predecessor: predecessor, trail: slices.Clone(l.trails[shard])}
+		q = &Question{To: shard, predecessor: predecessor, Trail: slices.Clone(l.trails[shard])}
 		q.restarted = predecessor.Node == to.node.ID
 		to.questions[predecessor.RunID] = q
 	}

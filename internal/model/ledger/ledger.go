@@ -20,7 +20,7 @@ type Ledger struct {
 	shards    []*shard
 	processes map[string]*process // by run id
 	// trails is the last keys that each target's shard was sent, by its primary at the start.
-	trails map[topology.NodeID]trail
+	trails map[topology.NodeID]Trail
 }
 
 // entry is one slot that the run has opened.
@@ -31,6 +31,7 @@ type entry struct {
 	before, after int64
 	counted       bool // after is known
 	sent          int64
+	goneSince     int64 // of the keys that were counted after, by the last snapshot
 
 	// stored is a point at which the destination had every key sent so far. sentTo is the process
 	// that has been sent keys which no such point covers yet.
@@ -61,7 +62,7 @@ type shard struct {
 
 // New starts a ledger for a run that involves the given primaries.
 func New(start *topology.Snapshot, involved []*topology.Node) *Ledger {
-	l := &Ledger{start: start, processes: map[string]*process{}, trails: map[topology.NodeID]trail{}}
+	l := &Ledger{start: start, processes: map[string]*process{}, trails: map[topology.NodeID]Trail{}}
 	for _, n := range involved {
 		stored := continuity.Of(n)
 		for _, replica := range start.ReplicasOf(n.ID) {
@@ -155,7 +156,7 @@ func (l *Ledger) Sent(b Batch, from, to *continuity.Mark) {
 	e.sent += b.Moved
 	e.source.left = b.Left
 	l.processOf(*from).own.Changes += b.Moved
-	l.trails[e.to] = l.trails[e.to].with(step{from: e.from, db: b.DB, witnesses: b.Witnesses})
+	l.trails[e.to] = l.trails[e.to].With(Place{e.from, b.DB}, b.Witnesses)
 }
 
 // Stored records a point that was read after everything sent so far had arrived.
@@ -191,7 +192,7 @@ func (l *Ledger) ClaimFailed(slots slot.Set, to continuity.Mark) {
 
 // Counted records what the destination holds after the move.
 func (l *Ledger) Counted(slots slot.Set, keys map[slot.Slot]int64) {
-	l.each(slots, func(s slot.Slot, e *entry) { e.after, e.counted = keys[s], true })
+	l.each(slots, func(s slot.Slot, e *entry) { e.after, e.counted, e.goneSince = keys[s], true, 0 })
 }
 
 // Replicated records that the destination's replicas have been shown to hold the slots.
@@ -263,7 +264,7 @@ func (l *Ledger) Unreplicated(to topology.NodeID) slot.Set {
 type Totals struct {
 	Slots         slot.Set
 	Before, After int64
-	// Fewer adds up the slots that had fewer keys afterwards.
+	// Fewer adds up the slots that had fewer keys afterwards, or have now.
 	Fewer int64
 }
 
@@ -273,7 +274,7 @@ func (l *Ledger) Totals() Totals {
 	l.each(t.Slots, func(_ slot.Slot, e *entry) {
 		t.Before += e.before
 		t.After += e.after
-		t.Fewer += max(e.before-e.after, 0)
+		t.Fewer += max(e.before-e.after, 0) + e.goneSince
 	})
 	return t
 }

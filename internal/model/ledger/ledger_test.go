@@ -176,7 +176,7 @@ func TestWitnessesVouchForASuccessor(t *testing.T) {
 				s.witnesses = append(s.witnesses, Witness{Name: name})
 				found[name] = map[rune]Sighting{'t': OnTarget, 's': OnSource, 'n': Nowhere}[letter]
 			}
-			q.trail = q.trail.with(s)
+			q.Trail = q.With(Place{s.from, s.db}, s.witnesses)
 		}
 		if got := q.isVouchedFor(found, test.removing); got != test.want {
 			t.Errorf("%+v: got %v", test, got)

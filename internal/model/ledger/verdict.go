@@ -29,6 +29,7 @@ func (l *Ledger) HasReverted(snap *topology.Snapshot) bool {
 
 func (l *Ledger) missingOnTargets(snap *topology.Snapshot, primaryOf PrimaryOf, activity continuity.Activity) []Loss {
 	var found, short losses
+	goneSince := map[topology.NodeID]int64{}
 	l.each(slot.All(), func(s slot.Slot, e *entry) {
 		shard := l.start.Node(e.to)
 		if primaryOf(e.to) == nil {
@@ -49,9 +50,16 @@ func (l *Ledger) missingOnTargets(snap *topology.Snapshot, primaryOf PrimaryOf, 
 			found.add(e.cause, shard, s, missing)
 		case known && missing > 0 && !e.source.cameBack: // keys that came back were counted twice
 			short.add(Short, shard, s, missing)
+			if e.counted && !e.disturbed {
+				goneSince[e.to] += e.goneSince
+			}
 		}
 	})
-	if short.missing() > activity.MostRemoved() {
+	unexplained := short.missing() > activity.MostRemoved()
+	for target, keys := range goneSince { // what happens on a source excuses nothing that it has handed over
+		unexplained = unexplained || keys > l.ActivityOf(target).AsDestination().MostRemoved()
+	}
+	if unexplained {
 		found = append(found, short...)
 	}
 	return found.list(activity.MostRemoved())

@@ -27,15 +27,16 @@ type step struct {
 	witnesses []Witness
 }
 
-// trail is the last steps, oldest first.
-type trail []step
+// Trail is the last steps, oldest first.
+type Trail []step
 
-func (t trail) with(s step) trail {
+// With adds a step.
+func (t Trail) With(p Place, witnesses []Witness) Trail {
 	const mostSteps = 12
-	if len(s.witnesses) == 0 {
+	if len(witnesses) == 0 {
 		return t
 	}
-	return append(t[max(len(t)-mostSteps+1, 0):], s)
+	return append(t[max(len(t)-mostSteps+1, 0):], step{p.From, p.DB, witnesses})
 }
 
 // Question asks whether a target's successor has the keys that its predecessor was sent last.
@@ -43,9 +44,9 @@ type Question struct {
 	To topology.NodeID // the shard's primary at the start
 
 	predecessor continuity.Mark
-	trail       trail
-	restarted   bool // the successor is the same node
-	refuted     bool
+	Trail
+	restarted bool // the successor is the same node
+	refuted   bool
 }
 
 // Place is where a witness was sent from.
@@ -55,9 +56,9 @@ type Place struct {
 }
 
 // Witnesses lists the keys to look for, leaving out those that may have expired.
-func (q *Question) Witnesses(now time.Time) map[Place][]string {
+func (t Trail) Witnesses(now time.Time) map[Place][]string {
 	names := map[Place][]string{}
-	for _, s := range q.trail {
+	for _, s := range t {
 		place := Place{s.from, s.db}
 		for _, w := range s.witnesses {
 			if w.Expires.IsZero() || w.Expires.After(now.Add(time.Second)) {
@@ -116,7 +117,7 @@ func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) b
 	var present, absent int
 	lastAbsent := map[topology.NodeID]int{} // from each source, in a row
 	lastStepGone := map[topology.NodeID]bool{}
-	for _, s := range q.trail {
+	for _, s := range q.Trail {
 		arrived, gone := 0, 0
 		for _, w := range s.witnesses {
 			switch found[w.Name] {

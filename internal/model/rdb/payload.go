@@ -57,3 +57,8 @@ func sortedMembers(body string) (members []string) {
 	slices.Sort(members)
 	return members
 }
+
+// HasExpiringFields reports whether the payload is that of a hash whose fields may expire by themselves.
+func HasExpiringFields(payload string) bool {
+	return payload != "" && valueType(payload[0]) >= typeExpiringHashRC && valueType(payload[0]) <= typeExpiringListpack
+}

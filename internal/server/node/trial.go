@@ -21,6 +21,6 @@ func (c *Conn) DropTrials(ctx context.Context, keys []Key) error { return c.drop
 
 // TryPayload has the node load a value that has already expired, so that it stores nothing.
 func (c *Conn) TryPayload(ctx context.Context, owned slot.Set, payload string) error {
-	outcomes, err := c.Restore(ctx, []Key{MissingKey(owned)}, []Value{{Payload: payload, ExpiresAt: 1}}, false)
+	outcomes, err := c.Restore(ctx, []Key{MissingKey(owned)}, []Value{{Payload: payload, ExpiresAt: 1}}, Restoring{})
 	return cmp.Or(err, errors.Join(outcomes...))
 }

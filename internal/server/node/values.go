@@ -72,10 +72,21 @@ func (c *Conn) ShortStrings(ctx context.Context, keys []Key, longest int) ([]Val
 	return values, err
 }
 
+// Restoring is how to write values.
+type Restoring struct {
+	Replace bool
+	// LookFor picks the keys to look for right behind their RESTORE, in the same pipeline. It may be nil.
+	LookFor func(i int) bool
+}
+
+// ErrVanished is the outcome of a RESTORE that was acknowledged, and whose key was not there.
+var ErrVanished = errors.New("the key was gone just after it was stored")
+
 // Restore writes values under the keys' names, and returns each one's outcome.
-func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace bool) ([]error, error) {
+func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, how Restoring) ([]error, error) {
 	const mostArgs = 6
-	commands, args := make([]command, len(keys)), make(command, 0, mostArgs*len(keys))
+	commands, args := make([]command, 0, len(keys)), make(command, 0, mostArgs*len(keys))
+	looked := make([]bool, len(keys))
 	for i := range keys {
 		start, v := len(args), &values[i]
 		expiry, absolute := v.TTL.RestoreArgs()
@@ -86,15 +97,25 @@ func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, replace 
 		if absolute {
 			args = append(args, "ABSTTL")
 		}
-		if replace {
+		if how.Replace {
 			args = append(args, "REPLACE")
 		}
-		commands[i] = args[start:len(args):len(args)]
+		commands = append(commands, args[start:len(args):len(args)])
+		if looked[i] = how.LookFor != nil && how.LookFor(i); looked[i] {
+			commands = append(commands, command{"PTTL", &keys[i].Name})
+		}
 	}
 	replies, err := c.send(ctx, commands)
-	outcomes := make([]error, len(replies))
-	for i, reply := range replies {
-		outcomes[i] = c.withAddr(reply.Err())
+	outcomes := make([]error, 0, len(keys))
+	for i := 0; len(replies) > 0; i++ {
+		outcome := replies[0].Err()
+		if replies = replies[1:]; looked[i] {
+			look := replies[0]
+			if replies = replies[1:]; outcome == nil && look.Err() == nil && !lifetimeOf(look).Exists {
+				outcome = ErrVanished
+			}
+		}
+		outcomes = append(outcomes, c.withAddr(outcome))
 	}
 	return outcomes, err
 }

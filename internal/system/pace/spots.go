@@ -1,4 +1,4 @@
-package pair
+package pace
 
 import (
 	"sync/atomic"
@@ -15,9 +15,13 @@ type Spots struct {
 	alerts *rate.Limiter
 }
 
+// SpotKeys is how many keys of such a batch are looked for.
+const SpotKeys = 256
+
 const spotsInARow = 64
 
-func newSpots() *Spots {
+// NewSpots starts a run.
+func NewSpots() *Spots {
 	const sampledPerSecond = 10
 	s := &Spots{sample: rate.NewLimiter(sampledPerSecond, 1), alerts: rate.NewLimiter(1, 1)}
 	s.owed.Store(spotsInARow)
@@ -27,8 +31,8 @@ func newSpots() *Spots {
 // IsDue reports whether the next batch is one.
 func (s *Spots) IsDue() bool { return s.owed.Add(-1) >= 0 || s.sample.Allow() }
 
-// alert follows counts that lack more than one key in 200, though clients may explain that.
-func (s *Spots) alert(missing, of int64) {
+// Alert follows counts that lack more than one key in 200, though clients may explain that.
+func (s *Spots) Alert(missing, of int64) {
 	if missing*200 > of && s.alerts.Allow() {
 		s.owed.Store(spotsInARow)
 	}
