@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/dev/testbed"
-	"github.com/ctl/ctl/internal/model/slot"
 )
 
 // gap is the time in which a promoted Redis source serves clients without its marks.
@@ -67,12 +66,4 @@ func (o outcome) says(phrase string) bool {
 // wasElectedBeforeAClaim reports whether the target has claimed slots since the heir's election.
 func wasElectedBeforeAClaim(heir, target *testbed.Server) bool {
 	return heir.IsPrimary() && heir.View().Me().Epoch <= target.View().Me().Epoch
-}
-
-// damagedSlots is where the application found a key not as it was told.
-func damagedSlots(damage []testbed.Damage) (slots slot.Set) {
-	for _, d := range damage {
-		slots = slots.Union(slot.Of(d.Slot))
-	}
-	return slots
 }
