@@ -166,3 +166,18 @@ func TestADeletionThatMissedItsKeyIsReported(t *testing.T) {
 		})
 	}
 }
+
+// The old primary connects to its heir just as ctl looks at the heir's clients.
+func TestAReplicaThatIsConnectingIsNoClient(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, withReplicas())
+	d, heir := x.Fill(slot.Of(1), 200), x.ReplicaOf(x.a)
+	open(x.a, x.b, 1)
+	send(x.a, x.b, 1, 40)
+	x.FailOver(heir)
+	x.AwaitRoles(3)
+	joining := heir.NewClient(0, time.Minute)
+	must(t, joining.Do(t.Context(), "REPLCONF", "listening-port", 1).Err())
+	ctl(t, x.fix()...).exits(0)
+	x.RequireIntact(d...)
+}

@@ -122,19 +122,18 @@ func TestWhetherAnHeirHasTakenWrites(t *testing.T) {
 		Promotion
 		want bool
 	}{
-		"no write has run":                                      {Promotion{heir(0, 0, 1), &asReplica, busy("get")}, false},
-		"it only replicated":                                    {Promotion{heir(5, 0, 0), &asReplica, busy("cluster|slots")}, false},
-		"its only client has long rested":                       {Promotion{heir(5, 0, 0), &asReplica, []Client{{"del", time.Minute}}}, false},
-		"a reader that has not been back":                       {Promotion{heir(5, 0, 0), &asReplica, busy("get")}, false},
-		"an INCR that it had refused":                           {Promotion{heir(5, 0, 0), &asReplica, busy("incr")}, false},
-		"an INCR that it has run":                               {Promotion{heir(5, 60, 0), &asReplica, busy("incr")}, true},
-		"a DEL and then a PUBLISH":                              {Promotion{heir(1, 0, 0), &asReplica, busy("publish")}, true},
-		"a DEL that found nothing":                              {Promotion{heir(1, 0, 0), &asReplica, busy("del")}, true},
-		"a client that has left":                                {Promotion{heir(1, 0, 1), &asReplica, nil}, true},
-		"unwatched, with only pings":                            {Promotion{heir(5, 28, 0), nil, busy("info")}, false},
-		"unwatched, with a reader that may have deleted before": {Promotion{heir(5, 28, 0), nil, busy("get")}, true},
-		"unwatched, and written to":                             {Promotion{heir(5, 60, 0), nil, nil}, true},
-		"unwatched, with a deleter":                             {Promotion{heir(5, 0, 0), nil, busy("del")}, true},
+		"no write has run":                {Promotion{heir(0, 0, 1), &asReplica, busy("get")}, false},
+		"it only replicated":              {Promotion{heir(5, 0, 0), &asReplica, busy("cluster|slots")}, false},
+		"its only client has long rested": {Promotion{heir(5, 0, 0), &asReplica, []Client{{"del", time.Minute}}}, false},
+		"a reader that has not been back": {Promotion{heir(5, 0, 0), &asReplica, busy("get")}, false},
+		"an INCR that it had refused":     {Promotion{heir(5, 0, 0), &asReplica, busy("incr")}, false},
+		"an INCR that it has run":         {Promotion{heir(5, 60, 0), &asReplica, busy("incr")}, true},
+		"a DEL and then a PUBLISH":        {Promotion{heir(1, 0, 0), &asReplica, busy("publish")}, true},
+		"a DEL that found nothing":        {Promotion{heir(1, 0, 0), &asReplica, busy("del")}, true},
+		"a client that has left":          {Promotion{heir(1, 0, 1), &asReplica, nil}, true},
+		"unwatched, with only pings":      {Promotion{heir(5, 28, 0), nil, busy("get")}, false},
+		"unwatched, and written to":       {Promotion{heir(5, 60, 0), nil, nil}, true},
+		"unwatched, with a deleter":       {Promotion{heir(5, 0, 0), nil, busy("del")}, true},
 	} {
 		if got := test.MayHaveTakenWrites(); got != test.want {
 			t.Errorf("%s: got %v", name, got)

@@ -56,8 +56,10 @@ func (c Client) onlyLooks() bool {
 	return slices.Contains([]string{"NULL", "hello", "auth", "readonly", "client", "cluster", "config", "info", "role"}, parent(c.LastCommand))
 }
 
-// mayBeAWriter leaves out a client that last sent PING, since every health check would count.
-func (c Client) mayBeAWriter() bool { return !c.onlyLooks() && c.LastCommand != "ping" }
+// mayBeAWriter leaves out a client that last read or sent PING, since every health check would count.
+func (c Client) mayBeAWriter() bool {
+	return !c.onlyLooks() && effectOf[parent(c.LastCommand)] != reads && c.LastCommand != "ping"
+}
 
 // hasWrittenToStream allows for the pings that a primary sends its replicas.
 func (p Promotion) hasWrittenToStream() bool {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // AwaitDemotion parks a request on a primary for that long. The server ends it with an error at the
@@ -46,7 +48,7 @@ func (c *Conn) Reopen(ctx context.Context, targets map[topology.NodeID]slot.Set)
 	}
 	r := Reopened{Slots: slot.Of(marked...)}
 	r.Now = reading.with(replies[len(slots) : len(replies)-1]).Mark(ctx)
-	r.Clients = c.othersIn(replies[len(replies)-1])
+	r.Clients = c.othersIn(ctx, replies[len(replies)-1])
 	return r, nil
 }
 
@@ -57,15 +59,37 @@ func (c *Conn) Promotion(ctx context.Context) (continuity.Promotion, error) {
 }
 
 // othersIn reads CLIENT LIST, leaving out this run. A node that will not say has a client that writes.
-func (c *Conn) othersIn(list *redis.Cmd) (clients []continuity.Client) {
+func (c *Conn) othersIn(ctx context.Context, list *redis.Cmd) (clients []continuity.Client) {
 	if list.Err() != nil {
 		return []continuity.Client{{LastCommand: "unknown"}}
 	}
 	for fields := range clientLines(str(list.Val())) {
-		if fields["name"] != c.pool.ClientName {
+		if fields["name"] != c.pool.ClientName && !c.isJoiningReplica(ctx, fields) {
 			seconds, _ := strconv.Atoi(fields["idle"])
 			clients = append(clients, continuity.Client{LastCommand: fields["cmd"], Idle: time.Duration(seconds) * time.Second})
 		}
 	}
 	return clients
+}
+
+// isJoiningReplica is for the old primary, which connects at this very moment and passes for a client
+// until it asks to sync. It starts with PING, so only its next command tells them apart.
+func (c *Conn) isJoiningReplica(ctx context.Context, client map[string]string) bool {
+	const handshake = 500 * time.Millisecond
+	replicates := func(fields map[string]string) bool {
+		return fields["cmd"] == "replconf" || fields["cmd"] == "psync"
+	}
+	isNew := client["age"] == "0" || client["age"] == "1"
+	if client["cmd"] != "ping" || !isNew {
+		return replicates(client)
+	}
+	return wait.Poll(ctx, handshake, func() error {
+		list := c.do(ctx, "CLIENT", "LIST", "ID", client["id"])
+		for fields := range clientLines(str(list.Val())) {
+			if replicates(fields) {
+				return nil
+			}
+		}
+		return errors.New("it is a client")
+	}) == nil
 }
