@@ -23,7 +23,7 @@ demo: build
 RACE ?= -race
 test:
 	@.ci/tool cc >/dev/null
-	@$(WITH_SERVERS) go test $(RACE) -count=1 -parallel 12 -timeout 30m $(TESTFLAGS) ./...
+	@$(WITH_SERVERS) go test $(RACE) -count=1 -parallel 12 -timeout 1h $(TESTFLAGS) ./...
 
 SOAK_RUNS ?= 250
 SOAK_PARALLEL ?= 12

@@ -78,7 +78,7 @@ func (f *failovers) disturbedMove(run int) time.Duration {
 	onSource := (run/2+int(f.series))%2 == 0
 	busy := (run+int(f.series/2))%2 == 0
 	victim := map[bool]*testbed.Server{true: source, false: target}[onSource]
-	heir := f.ReplicaOf(victim)
+	heir := f.heirOf(victim)
 	gap := newGap(heir)
 	app := f.Write(testbed.Workload{Seed: uint64(run), Slots: toAndFro, Rate: 2000})
 	// The application finds its nodes by trial, and ctl must count a client that the replica has just
@@ -118,6 +118,27 @@ func (f *failovers) disturbedMove(run int) time.Duration {
 		return 0
 	}
 	return max(gap.end().Sub(lastElection(f.t, heir)), 0)
+}
+
+// heirOf gives a primary its replica back if need be. An old primary follows whichever node it last
+// hears has taken its slots, which can be the target of the move instead of its own heir.
+func (f *failovers) heirOf(primary *testbed.Server) *testbed.Server {
+	if heir := f.ReplicaOf(primary); heir != nil {
+		return heir
+	}
+	followed := map[string]bool{}
+	for _, s := range f.Running() {
+		port := s.Info("master_port")
+		if port != "" && followed[port] {
+			f.tally.add("a shard that was left without its replica", "found")
+			s.Do("CLUSTER", "REPLICATE", primary.ID())
+			f.Settle()
+			return s
+		}
+		followed[port] = true
+	}
+	f.t.Fatalf("%s has no replica, and no shard has two:\n%s", primary.Addr(), primary.Do("CLUSTER", "NODES"))
+	return nil
 }
 
 // lastElection reads the server's log, which has local time in milliseconds.
