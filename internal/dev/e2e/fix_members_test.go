@@ -28,8 +28,8 @@ func TestDelNodeForgetsWhatFixLeaves(t *testing.T) {
 	ghost, id := x.Servers[3], x.Servers[3].ID()
 	ghost.Kill()
 	testbed.Until(t, "it is flagged", func() bool { return x.c.View().Member(topology.NodeID(id)).Failing() })
-	x.a.Do("CLUSTER", "FORGET", id) // one that some members remember keeps coming back
 	ctl(t, x.fix()...).exits(1, "start it again")
+	x.a.Do("CLUSTER", "FORGET", id) // one that some members remember keeps coming back
 	ctl(t, "del-node", x.Addr(), id, "--yes").exits(0)
 	for _, s := range x.Running() {
 		equal(t, s.Addr()+" remembers it", strings.Contains(s.Do("CLUSTER", "NODES"), id), false)

@@ -112,11 +112,18 @@ func (l *Ledger) followTarget(s slot.Slot, e *entry, from, to *leader) {
 		jobCutShort := e.atomic && writes == continuity.Dropped
 		e.question = nil
 		if e.cause == "" && !trimmed {
-			e.question = l.questionFor(e.to, *last, to, jobCutShort)
+			e.question = l.questionFor(e.to, *last, to, jobCutShort || e.isMostlyGone(to.node.SlotKeys[s]))
 		}
 		e.disturbed, e.stored, e.sentTo = true, nil, nil
 		e.cause = cmp.Or(e.cause, Unproven)
 	}
+}
+
+// isMostlyGone overrules the witnesses, which busy clients may all have written again.
+func (e *entry) isMostlyGone(held int64) bool {
+	const tooFewToTell = 8
+	sentAll := e.atomic || e.handedOver
+	return sentAll && e.before > tooFewToTell && held < e.before/2
 }
 
 func (l *Ledger) questionFor(shard topology.NodeID, predecessor continuity.Mark, to *leader, refuted bool) *Question {

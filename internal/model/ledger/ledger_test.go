@@ -255,3 +255,21 @@ func TestAnUnansweredBatchThatSentNothingIsNoLoss(t *testing.T) {
 		t.Errorf("%s is in doubt", doubt.Phrase())
 	}
 }
+
+func TestWitnessesDoNotVouchForASlotThatIsMostlyGone(t *testing.T) {
+	for left, want := range map[int64]Cause{held - 5: "", 5: Unproven} {
+		m := newMove(true, Witness{Name: "hot"})
+		snap := afterTheMove(func(n nodes) {
+			n[1].SlotKeys[moving] = left
+			promote(n, 1, 100)
+			ran(n[4], "del", 1000, 1000)
+		})
+		m.Follow(snap, m.primaryIn(snap))
+		for _, q := range m.Questions() {
+			m.Answer(q, map[string]Sighting{"hot": OnTarget}, continuity.Of(snap.Node(property.ID(4))))
+		}
+		if got := m.verdict(snap); got != want {
+			t.Errorf("with %d keys left: got %q, want %q", left, got, want)
+		}
+	}
+}
