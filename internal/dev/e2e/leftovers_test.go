@@ -84,7 +84,7 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 		x.FailOver(successor)
 		x.Settle()
 		strand(x.b, successor, 1, 3)
-		x.refuses("--stray-keys", x.fix()...)
+		ctl(t, x.fix()...).exits(4, "--stray-keys") // --simulate may not set the marks that show such keys
 		ctl(t, x.fix("--stray-keys", "keep")...).exits(0)
 		x.RequireIntact(data...)
 	})

@@ -137,6 +137,8 @@ func (l *Lookout) Reopen(ctx context.Context, heir, target *topology.Node, slots
 	}
 	glance, _ := l.glances.Load(heir.RunID)
 	first, _ := glance.(continuity.Promotion)
+	// Since the glance, ctl's own writes and PINGs are in the counts, so a health check would pass for a writer.
+	reopened.Clients = slices.DeleteFunc(reopened.Clients, continuity.Client.OnlyPings)
 	if reopened.Earlier = &first.Now; first.MayHaveTakenWrites() || reopened.MayHaveTakenWrites() {
 		l.harm(heir.String(), slots)
 	}

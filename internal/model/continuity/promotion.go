@@ -58,8 +58,11 @@ func (c Client) onlyLooks() bool {
 
 // mayBeAWriter leaves out a client that last read or sent PING, since every health check would count.
 func (c Client) mayBeAWriter() bool {
-	return !c.onlyLooks() && effectOf[parent(c.LastCommand)] != reads && c.LastCommand != "ping"
+	return !c.onlyLooks() && effectOf[parent(c.LastCommand)] != reads && !c.OnlyPings()
 }
+
+// OnlyPings is true of a connection that looks like a health check.
+func (c Client) OnlyPings() bool { return c.LastCommand == "ping" }
 
 // hasWrittenToStream allows for the pings that a primary sends its replicas.
 func (p Promotion) hasWrittenToStream() bool {
