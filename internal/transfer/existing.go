@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/ctl/ctl/internal/model/rdb"
-	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
-	"github.com/ctl/ctl/internal/server/destination"
 	"github.com/ctl/ctl/internal/server/node"
 )
 
@@ -35,7 +32,7 @@ func (s *sink) compareWithExisting(ctx context.Context, conn *node.Conn, n *topo
 	for i, it := range items {
 		switch {
 		case !existing[i].Exists():
-			gone = fmt.Errorf("%w: key %s has just left %s", destination.ErrShardChanged, text.Key(it.key.Name), n)
+			gone = it.hasJustLeft(n)
 		case !s.expireTogether(it, existing[i]):
 			it.fate, it.refusal = conflicts, "the cluster has another value or expiry under that name"
 		case existing[i].Same(it.value):

@@ -39,7 +39,12 @@ func (s *sink) noteVanished(n *topology.Node, it *item) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.vanished++; s.vanished <= mostByChance {
-		return fmt.Errorf("%w: key %s has just left %s", destination.ErrShardChanged, text.Key(it.key.Name), n)
+		return it.hasJustLeft(n)
 	}
 	return fmt.Errorf("%s drops keys that it has acknowledged, such as %s", n, text.Key(it.key.Name))
+}
+
+// hasJustLeft is the error that has the item sent again.
+func (it *item) hasJustLeft(n *topology.Node) error {
+	return fmt.Errorf("%w: key %s has just left %s", destination.ErrShardChanged, text.Key(it.key.Name), n)
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/ctl/ctl/internal/dev/testbed"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/slot"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 func TestAtomicEngine(t *testing.T) {
@@ -27,6 +29,8 @@ func TestAtomicEngine(t *testing.T) {
 	parallel(t, "auto falls back", testAutoFallsBack)
 	parallel(t, "a job that fails late is tried again", testLateFailureIsRetried)
 	parallel(t, "scattered slots move", testScatteredSlots)
+	parallel(t, "keys that clients write again hide no lost job", testRewrittenKeysHideNoLostJob)
+	parallel(t, "no job starts on a target that refuses writes", testNoJobStartsOnATargetThatRefusesWrites)
 }
 
 func testScatteredSlots(t *testing.T) {
@@ -189,4 +193,46 @@ func TestAFailoverJustAfterAJobIsNoAlarm(t *testing.T) {
 		app.Verify()
 		x.RequireIntact(data...)
 	})
+}
+
+// The heir knows from gossip that its shard has the slot, and clients put every name back.
+func testRewrittenKeysHideNoLostJob(t *testing.T) {
+	x := newTrio(t, withReplicas())
+	d, heir := x.Fill(slot.Of(1), 40)[0], x.ReplicaOf(x.b)
+	x.awaitReplication()
+	started := false
+	afterTheStart := func(r request) bool {
+		if !started && r.startsJob() {
+			heir.Do("CONFIG", "SET", "masterauth", "wrong", "masteruser", "nobody")
+			heir.Do("CLIENT", "KILL", "TYPE", "master")
+			started = true
+		}
+		return started && pollsJob(r)
+	}
+	o := once(1, afterTheStart, func() {
+		target := topology.NodeID(x.b.ID())
+		testbed.Until(t, "the heir has heard of the job's end", func() bool { return heir.View().SlotsOf(target).Has(1) })
+		x.replace(x.b, heir)
+		for i := range d.Count {
+			testbed.Eventually(t, func() error { return heir.Try("APPEND", d.Key(i), "more").Err() })
+		}
+	}).run(t, x.reshard(x.b, "1", "--json")...)
+	equal(t, "what is left of a value", heir.Do("GET", d.Key(0)), "more")
+	equal(t, "unaccounted", o.exits(1, "cannot confirm").json().Unaccounted.String(), "1")
+}
+
+// Redis would drop the job's keys, and call it completed.
+func testNoJobStartsOnATargetThatRefusesWrites(t *testing.T) {
+	x := newTrio(t, testbed.Shape{})
+	data := x.Fill(slot.Of(1), 40)
+	var background sync.WaitGroup
+	defer background.Wait()
+	once(1, request.startsJob, func() {
+		x.b.Do("CONFIG", "SET", "min-replicas-to-write", 1)
+		background.Go(func() {
+			time.Sleep(time.Second)
+			x.b.Do("CONFIG", "SET", "min-replicas-to-write", 0)
+		})
+	}).run(t, x.reshard(x.b, "1")...).exits(0)
+	x.RequireIntact(data...)
 }

@@ -33,9 +33,9 @@ func (r *chaosRun) judge(first outcome, before []string) {
 	markedAtFirst := r.gap.end()
 
 	r.spent = r.spent || split
-	again := r.recoverFrom(first, split)
+	r.again = r.recoverFrom(first, split)
 	r.app.Stop()
-	for _, o := range again {
+	for _, o := range r.again {
 		named = named.Union(o.json().Unaccounted)
 		if o.code != 0 && (!o.says(saysUnmarked) || r.gap.writes(r.app) == 0) && r.fault.harmless {
 			r.breach("a false alarm from %s", o)
@@ -82,6 +82,8 @@ func (r *chaosRun) isJustified(o outcome, outdated, deadImporter bool) bool {
 		return outdated && r.app.WritesSentTo(r.replica, time.Time{}, r.firstEnded) > 0
 	case o.says(saysResurfaced): // a source and its heir have gone separate ways
 		return !r.fault.harmless && !r.onTarget && r.app.WritesSentTo(r.replica, time.Time{}, r.firstEnded) > 0
+	case o.says("restarted or was replaced with older data"): // on a cache, the application cannot tell that from eviction
+		return !r.losingSince.IsZero() && r.app.WritesSentTo(r.victim, r.losingSince, r.firstEnded) > 0
 	case o.says(saysDeadImporter):
 		return deadImporter
 	}
@@ -98,11 +100,16 @@ func (r *chaosRun) lostBeyondTheFault(first outcome) slot.Set {
 
 // recoverFrom does what an operator would, until the move is finished. It returns the runs that it took.
 func (r *chaosRun) recoverFrom(first outcome, split bool) (runs []outcome) {
+	// A target's successor can have keys, but no mark that ties them to the move. They may be the only
+	// copies, unless the first run has moved their slots back and accounted for them.
+	strays := "keep"
+	if r.mayStop && first.json().Unaccounted.Empty() {
+		strays = "discard"
+	}
 	run := func(args []string) outcome {
 		o := watching(r.gap.watch).run(r.t, append(args, "--json")...)
-		// A target's successor has keys, but no mark that ties them to the move. They may be the only copies.
 		if o.code == 4 && (o.says("--stray-keys") || o.says("that clients cannot reach")) {
-			o = watching(r.gap.watch).run(r.t, r.fix("--stray-keys", "keep", "--json")...)
+			o = watching(r.gap.watch).run(r.t, r.fix("--stray-keys", strays, "--json")...)
 		}
 		runs = append(runs, o)
 		return o

@@ -36,6 +36,7 @@ type chaosRun struct {
 
 	victimsSlots slot.Set  // at the start
 	firstEnded   time.Time // when the first run and its fault were over
+	again        []outcome // the runs that it then took to finish the move
 	app          *testbed.Application
 	line         *wire
 	gap          *gap
@@ -220,6 +221,9 @@ func (r *chaosRun) describe() string {
 
 func (r *chaosRun) explainFailure(run uint64, first outcome) {
 	r.t.Logf("run %d failed: %s engine, %s; the victim was %s, in %s", run, r.engine, r.describe(), r.victim.Addr(), first)
+	for _, o := range r.again {
+		r.t.Logf("and then: %s", o)
+	}
 	for _, s := range r.Servers {
 		log := strings.TrimSpace(s.Log())
 		r.t.Logf("the log of %s ends:\n%s", s.Addr(), log[max(len(log)-3000, 0):])

@@ -14,6 +14,7 @@ import (
 var (
 	chaosRuns = flag.Int("chaos.runs", len(chaosFaults), "how many moves TestChaos disturbs")
 	chaosSeed = flag.Uint64("chaos.seed", 0, "the seed of its first cluster")
+	chaosOnly = flag.String("chaos.fault", "", "the name of the one fault to use")
 )
 
 // TestChaos disturbs series of moves. A seed fixes the moves of a series, the faults and the
@@ -37,6 +38,9 @@ func TestChaos(t *testing.T) {
 
 // chaosFaultOf deals the faults like cards, so that each comes as often as the others.
 func chaosFaultOf(run uint64) chaosFault {
+	if i := slices.IndexFunc(chaosFaults, func(f chaosFault) bool { return f.name == *chaosOnly }); i >= 0 {
+		return chaosFaults[i]
+	}
 	count := uint64(len(chaosFaults))
 	return chaosFaults[rand.New(rand.NewPCG(run/count, 1)).Perm(len(chaosFaults))[run%count]]
 }

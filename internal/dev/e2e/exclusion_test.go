@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ctl/ctl/internal/dev/testbed"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -66,4 +67,27 @@ func TestWritesNeverReachAStrangerAtAMembersAddress(t *testing.T) {
 	equal(t, "the stranger's SETSLOT count", x.b.Info("cmdstat_cluster|setslot"), "")
 	equal(t, "the stranger's marks", x.b.View().Me().Marked().String(), "")
 	equal(t, "the stranger's peers", len(x.b.View().Members), 1)
+}
+
+// dropsAfter is a wire whose connections all drop for a moment, just after the request has been answered.
+func dropsAfter(matches func(request) bool) *wire {
+	var w *wire
+	sent := false
+	follows := func(r request) bool {
+		defer func() { sent = sent || matches(r) }()
+		return sent && r.starts && r.is("CLUSTER NODES")
+	}
+	w = once(1, follows, func() { w.tunnel.drop(300 * time.Millisecond) })
+	return w
+}
+
+func TestAWaitTakesTheLeaseAgainAfterALostTunnel(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Replicas: 1})
+	data, leaving := x.Fill(slot.Of(1), 10), x.ReplicaOf(x.a)
+	isReset := func(r request) bool { return r.is("CLUSTER RESET") }
+	dropsAfter(isReset).run(t, "del-node", x.Addr(), leaving.Addr(), "--yes").exits(0)
+	leaving.Kill()
+	equal(t, "the members", len(x.a.View().Members), 5)
+	x.RequireIntact(data...)
 }

@@ -72,7 +72,7 @@ func (w *world) do(next chore) reply {
 	case markMigrating:
 		return replyOf(c.Run(Command{Request: handover.MarkSource, Source: next.node, Target: next.other}))
 	case sendStrays:
-		w.noteGathering(next.node, next.other)
+		w.noteSender(next.node)
 		return replyOf(c.sendStrays(next.node, next.other))
 	case dropClaim:
 		n.assign(next.other)
@@ -85,7 +85,6 @@ func (w *world) do(next chore) reply {
 		if n.Keys != 0 && !c.owns(next.node) {
 			return refused
 		}
-		w.noteUnmark(next.node)
 		c.ClearMarks(next.node)
 	case clearMarks:
 		c.ClearMarks(next.node)

@@ -38,9 +38,6 @@ func (s *successors) ofLateRequest() {
 	}
 	s.try(event{kind: lateArrival, request: m.Request}, func(w *world) {
 		w.late = Command{}
-		if c.reachesReplicaFirst(m) {
-			w.noteReplicaRun(m)
-		}
 		if w.cluster.Run(m) {
 			w.noteRun(m, c, true)
 		}

@@ -40,7 +40,6 @@ func (s *successors) ofHandover() {
 		s.try(event{kind: ranOnReplica, request: m.Request}, func(w *world) {
 			w.cluster.runOnReplica(m)
 			w.ctl.onReplica = true
-			w.noteReplicaRun(m)
 		})
 		return
 	}

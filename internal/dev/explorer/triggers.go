@@ -7,26 +7,21 @@ import "github.com/ctl/ctl/internal/model/handover"
 type triggers uint32
 
 const (
-	keysUnreplicated   triggers = 1 << iota // the target failed with the only copy of a key
-	claimUnreplicated                       // it failed while its claim was on the way to its replica
-	replicaLeftBehind                       // it failed as the owner, with keys that a lost replica lacks
-	claimOnLostReplica                      // such a replica, just back, ran the claim before a Valkey 9 target did
-	sourceLostAtClaim                       // the source failed within moments of the claim
-	importerReturned                        // a replaced target took the slot on the strength of its mark
-	importerFailedOver                      // and had been replaced in a manual failover
+	keysUnreplicated  triggers = 1 << iota // the target failed with the only copy of a key
+	claimUnreplicated                      // it failed while its claim was on the way to its replica
+	replicaLeftBehind                      // it failed as the owner, with keys that a lost replica lacks
+	sourceLostAtClaim                      // the source failed within moments of the claim
+	importerReturned                       // a replaced target took the slot on the strength of its mark
 	claimCameLate
 	markCameLate
 	hearingFailed
-	unmarkedEarly  // the target's replica lost its mark before it had heard the claim
 	sentByReplaced // a primary that had not heard of its successor ran a MIGRATE
 	sentOnWaking   // and ctl had given up on that MIGRATE
-	gatheredToReplaced
 
 	movedKeyBack        // the owner came back with a key that it had sent away
 	deletedMovedKey     // on the target
 	deletedTwin         // on the source, while the target had the key
 	deletedUnmarked     // likewise, on a promoted source that had no mark
-	linkMissedMark      // that source was a Valkey
 	deletedFromBatch    // on the source, while a MIGRATE that timed out had left the key on the target
 	batchInherited      // the target's successor had such a key, before ctl had cleaned up
 	removalUnreplicated // or after that
@@ -99,8 +94,6 @@ func (w *world) noteDelete(id ID, key Keys) {
 	case !onTarget:
 	case !w.cluster.isUnmarkedSuccessor(id):
 		w.triggers |= deletedTwin
-	case w.cluster.isValkey():
-		w.triggers |= deletedUnmarked | linkMissedMark
 	default:
 		w.triggers |= deletedUnmarked
 	}
@@ -110,9 +103,6 @@ func (w *world) noteDelete(id ID, key Keys) {
 func (w *world) noteGossip(before *Cluster) {
 	if before.Nodes[Target].replaced && !before.owns(Target) && w.cluster.owns(Target) {
 		w.triggers |= importerReturned
-		if before.Nodes[Target].holding {
-			w.triggers |= importerFailedOver
-		}
 	}
 }
 
@@ -141,33 +131,11 @@ func (w *world) noteRun(m Command, before *Cluster, late bool) {
 	}
 }
 
-// noteReplicaRun follows a command that a replica runs before its primary.
-func (w *world) noteReplicaRun(m Command) {
-	if m.isClaim() && w.run.gaveUpOnReplica && w.cluster.servers == handover.ValkeyThatTrims {
-		w.triggers |= claimOnLostReplica
-	}
-}
-
 // noteSender follows a MIGRATE. The keys of a primary that has been replaced are out of date.
 func (w *world) noteSender(id ID) {
 	if w.cluster.Nodes[id].replaced {
 		w.triggers |= sentByReplaced
 		w.run.signs.senderReplaced = true
-	}
-}
-
-func (w *world) noteGathering(from, to ID) {
-	w.noteSender(from)
-	if w.cluster.Nodes[to].replaced {
-		w.triggers |= gatheredToReplaced
-	}
-}
-
-// noteUnmark catches the end of a mark that the target's replica needs, as it has not heard the claim.
-func (w *world) noteUnmark(id ID) {
-	c := &w.cluster
-	if id == Target && c.owns(Target) && c.feedsReplica(Target) && c.Nodes[TargetReplica].Owner != Target {
-		w.triggers |= unmarkedEarly
 	}
 }
 

@@ -28,13 +28,7 @@ type runner struct {
 func Move(ctx context.Context, p *pair.Pair) error {
 	r := &runner{p, p.Shared}
 	for left := r.pair.Slots; !left.Empty(); {
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-		if err := r.pair.ReadEnds(ctx); err != nil {
-			return err
-		}
-		if err := r.pair.RequireReady(engine.Atomic); err != nil {
+		if err := r.requireReady(ctx); err != nil {
 			return err
 		}
 		slots := r.nextJob(left)
@@ -58,6 +52,16 @@ func Move(ctx context.Context, p *pair.Pair) error {
 	return nil
 }
 
+func (r *runner) requireReady(ctx context.Context) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := r.pair.ReadEnds(ctx); err != nil {
+		return err
+	}
+	return r.pair.RequireReady(engine.Atomic)
+}
+
 func (r *runner) nextJob(left slot.Set) slot.Set {
 	most := schedule.JobLimits{Ranges: min(r.pair.Source.Server.MostJobRanges(), r.pair.Target.Server.MostJobRanges())}
 	planned, _ := r.shared.Survey.Total(left)
@@ -71,14 +75,17 @@ func (r *runner) controller() *topology.Node {
 }
 
 func (r *runner) runJob(ctx context.Context, slots slot.Set) error {
-	if err := context.Cause(ctx); err != nil {
-		return err
+	const fresh = 20 * time.Millisecond
+	if time.Since(r.pair.TargetRead) > fresh { // it has waited for room, or for a rate limit
+		if err := r.requireReady(ctx); err != nil {
+			return err
+		}
 	}
 	if err := r.recordJob(slots); err != nil {
 		return err
 	}
 	conn := r.shared.Cluster.To(r.controller())
-	if err := conn.StartJob(r.pair.Uncancelled, r.pair.Source.Dialect, slots, r.pair.Target.ID); err != nil {
+	if err := conn.StartJob(r.pair.Uncancelled, r.pair.Source.Dialect, slots, r.pair.TargetStatus.View.Me()); err != nil {
 		if node.IsPassing(err) {
 			return err // if the job did start, the next round finds it
 		}

@@ -108,15 +108,21 @@ func (l *Ledger) followTarget(s slot.Slot, e *entry, from, to *leader) {
 	case e.sentTo == nil && writes == continuity.Kept && !trimmed:
 		e.disturbed, e.stored = true, new(e.stored.CarriedTo(*to.mark))
 	default:
-		// A job goes on after its last key, with the writes that its source has accepted meanwhile.
-		jobCutShort := e.atomic && writes == continuity.Dropped
 		e.question = nil
 		if e.cause == "" && !trimmed {
-			e.question = l.questionFor(e.to, *last, to, jobCutShort || e.isMostlyGone(to.node.SlotKeys[s]))
+			refuted := l.isJobCutShort(e, *last, to.mark) || e.isMostlyGone(to.node.SlotKeys[s])
+			e.question = l.questionFor(e.to, *last, to, refuted)
 		}
 		e.disturbed, e.stored, e.sentTo = true, nil, nil
 		e.cause = cmp.Or(e.cause, Unproven)
 	}
+}
+
+// isJobCutShort is true of an heir that lacks the end of a job, or may. No witness can vouch for that,
+// since a job goes on after its last key, with the writes that its source has accepted meanwhile.
+func (l *Ledger) isJobCutShort(e *entry, last continuity.Mark, successor *continuity.Mark) bool {
+	diedUnread := e.sentTo != nil && successor.Node != last.Node && l.processOf(last).gone != 0
+	return e.atomic && (diedUnread || successor.WritesOf(last) == continuity.Dropped)
 }
 
 // isMostlyGone overrules the witnesses, which busy clients may all have written again.

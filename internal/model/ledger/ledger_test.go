@@ -167,6 +167,8 @@ func TestWitnessesVouchForASuccessor(t *testing.T) {
 		{"tttt tttt n", false, true, false},
 		{"tttt tttt n", true, true, true},
 		{"nnnn nnnn nnnt", true, true, false},
+		{"tttttttt tttttttt nnntnnntnnnt", false, true, false},
+		{"tttttttt tnttntttnnt", false, true, true},
 	} {
 		q, found := &Question{restarted: test.restarted}, map[string]Sighting{}
 		for letters := range strings.FieldsSeq(test.steps) {
@@ -261,12 +263,12 @@ func TestWitnessesDoNotVouchForASlotThatIsMostlyGone(t *testing.T) {
 		m := newMove(true, Witness{Name: "hot"})
 		snap := afterTheMove(func(n nodes) {
 			n[1].SlotKeys[moving] = left
-			promote(n, 1, 100)
-			ran(n[4], "del", 1000, 1000)
+			restart(n[1])
+			ran(n[1], "del", 1000, 1000)
 		})
 		m.Follow(snap, m.primaryIn(snap))
 		for _, q := range m.Questions() {
-			m.Answer(q, map[string]Sighting{"hot": OnTarget}, continuity.Of(snap.Node(property.ID(4))))
+			m.Answer(q, map[string]Sighting{"hot": OnTarget}, continuity.Of(snap.Node(property.ID(1))))
 		}
 		if got := m.verdict(snap); got != want {
 			t.Errorf("with %d keys left: got %q, want %q", left, got, want)

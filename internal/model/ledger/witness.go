@@ -115,7 +115,8 @@ func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) b
 		return false
 	}
 	var present, absent int
-	lastAbsent := map[topology.NodeID]int{} // from each source, in a row
+	// doubt is by how many the absent outnumber the present, among any last keys from a source.
+	doubt := map[topology.NodeID]int{}
 	lastStepGone := map[topology.NodeID]bool{}
 	for _, s := range q.Trail {
 		arrived, gone := 0, 0
@@ -123,10 +124,10 @@ func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) b
 			switch found[w.Name] {
 			case OnTarget:
 				arrived++
-				lastAbsent[s.from] = 0
+				doubt[s.from] = max(doubt[s.from]-1, 0)
 			case Nowhere:
 				gone++
-				lastAbsent[s.from]++
+				doubt[s.from]++
 			default:
 			}
 		}
@@ -138,10 +139,10 @@ func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) b
 	if absent > present || (absent > 0 && !clientsRemove) {
 		return false
 	}
-	const mostInARow = 3
-	for from, count := range lastAbsent {
+	const mostByChance = 3
+	for from, count := range doubt {
 		// A replica can lag by a single batch, where a snapshot is hardly ever that recent.
-		if count > mostInARow || (lastStepGone[from] && !q.restarted) {
+		if count > mostByChance || (lastStepGone[from] && !q.restarted) {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package discover
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ctl/ctl/internal/model/topology"
@@ -9,8 +10,17 @@ import (
 )
 
 // Await takes snapshots until pending has nothing to say about one, and returns the last it took.
+// It outlasts lost connections, unless another run has taken the cluster meanwhile.
 func (c *Cluster) Await(ctx context.Context, depth Depth, limit time.Duration, pending func(*topology.Snapshot) error) (last *topology.Snapshot, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	err = wait.Poll(ctx, limit, func() error {
+		if err := c.RenewLease(ctx); err != nil {
+			if errors.Is(err, errOtherRun) {
+				stop(err)
+			}
+			return err
+		}
 		start := time.Now()
 		snap, err := c.Snapshot(ctx, depth)
 		if err != nil {

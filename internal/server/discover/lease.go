@@ -22,6 +22,8 @@ import (
 // failovers, and lasts exactly as long as a server could still execute one of the run's requests.
 const leasePrefix = "ctl-lease/"
 
+var errOtherRun = errors.New("another run holds the cluster")
+
 var unfitForName = regexp.MustCompile(`[^\w.@-]`)
 
 // LeaseName is the client name for this process. Names sort by their start time.
@@ -118,21 +120,20 @@ func (c *Cluster) requireAlone(ctx context.Context, nodes []*topology.Node) erro
 	// older one waits longer, and so outlasts the other.
 	const grace = 300 * time.Millisecond
 	var other OtherRun
-	errHeld := errors.New("held")
 	free := func() error {
 		names, err := c.clientNames(ctx, nodes)
 		if other = c.otherRunAmong(names); other != "" {
-			return errHeld
+			return errOtherRun
 		}
 		return err
 	}
 	err := wait.Poll(ctx, grace, free)
-	if errors.Is(err, errHeld) && other > OtherRun(c.ClientName) {
+	if errors.Is(err, errOtherRun) && other > OtherRun(c.ClientName) {
 		err = wait.Poll(ctx, c.ConnectTimeout, free)
 	}
 	switch {
-	case errors.Is(err, errHeld):
-		return failure.Refused.Errorf("another run holds the cluster: %s", other).
+	case errors.Is(err, errOtherRun):
+		return failure.Refused.Errorf("%w: %s", errOtherRun, other).
 			Next("wait for that process to end, or stop it; it leaves no lock behind")
 	case node.IsUnavailable(err):
 		return failure.Refused.Errorf("cannot tell whether another run holds the cluster: %w", err).

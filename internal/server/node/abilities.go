@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ctl/ctl/internal/model/slot"
-	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // CommandKind is what a server says of a command's name.
@@ -47,11 +46,7 @@ func (c *Conn) Commands(ctx context.Context, names []string) (map[string]Command
 // TryWrite sends a write with no effect, in one of the slots if there are any. A redirection says
 // nothing about whether the node would have taken it, and is no error.
 func (c *Conn) TryWrite(ctx context.Context, owned slot.Set) error {
-	probe := c.migrateCommand(Transfer{To: topology.UnusedPeerAddr(c.addr), copy: true}, nil)
-	if !owned.Empty() {
-		probe = c.idleWrite(owned)
-	}
-	if err := c.do(ctx, probe...).Err(); !replyIs(err, "MOVED", "CLUSTERDOWN") {
+	if err := c.do(ctx, c.idleWrite(owned)...).Err(); !replyIs(err, "MOVED", "CLUSTERDOWN") {
 		return err
 	}
 	return nil

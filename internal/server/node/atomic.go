@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -25,16 +26,23 @@ func dialectOf(reply *redis.Cmd) topology.Dialect {
 }
 
 // StartJob begins an atomic migration. Redis takes it on the target, and Valkey on the source.
-func (c *Conn) StartJob(ctx context.Context, d topology.Dialect, slots slot.Set, to topology.NodeID) error {
+func (c *Conn) StartJob(ctx context.Context, d topology.Dialect, slots slot.Set, to *topology.Member) error {
 	var bounds command
 	for _, r := range slots.Ranges() {
 		bounds = append(bounds, int(r.First), int(r.Last))
 	}
-	args := append(command{"CLUSTER", "MIGRATION", "IMPORT"}, bounds...)
 	if d == topology.ValkeyAtomic {
-		args = append(append(command{"CLUSTER", "MIGRATESLOTS", "SLOTSRANGE"}, bounds...), "NODE", string(to))
+		return c.do(ctx, slices.Concat(command{"CLUSTER", "MIGRATESLOTS", "SLOTSRANGE"}, bounds, command{"NODE", string(to.ID)})...).Err()
 	}
-	return c.do(ctx, args...).Err()
+	start := append(command{"CLUSTER", "MIGRATION", "IMPORT"}, bounds...)
+	owned := to.Slots.Minus(to.Marked())
+	if owned.Empty() {
+		return c.do(ctx, start...).Err()
+	}
+	// A Redis that refuses writes would drop the job's keys and still complete it. The write aborts
+	// the transaction on such a node.
+	results, err := c.transact(ctx, AsOwner, []command{c.idleWrite(owned), start})
+	return cmp.Or(err, c.firstRefusal(results))
 }
 
 // CancelJob ends a job, on the node that takes StartJob. Valkey can only end all of a source's.

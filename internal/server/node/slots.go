@@ -54,8 +54,13 @@ func (c *Conn) ClaimImported(ctx context.Context, slots slot.Set) error {
 	return cmp.Or(c.firstRefusal(results), err)
 }
 
+// idleWrite is a write with no effect, in one of the slots if there are any.
 func (c *Conn) idleWrite(slots slot.Set) command {
-	return c.migrateCommand(Transfer{To: topology.UnusedPeerAddr(c.addr), copy: true}, []Key{MissingKey(slots)})
+	var keys []Key
+	if !slots.Empty() {
+		keys = []Key{MissingKey(slots)}
+	}
+	return c.migrateCommand(Transfer{To: topology.UnusedPeerAddr(c.addr), copy: true}, keys)
 }
 
 func setSlots(slots []slot.Slot, state SlotState, peer topology.NodeID) []command {

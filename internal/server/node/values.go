@@ -110,14 +110,20 @@ func (c *Conn) Restore(ctx context.Context, keys []Key, values []Value, how Rest
 	for i := 0; len(replies) > 0; i++ {
 		outcome := replies[0].Err()
 		if replies = replies[1:]; looked[i] {
-			look := replies[0]
-			if replies = replies[1:]; outcome == nil && look.Err() == nil && !lifetimeOf(look).Exists {
-				outcome = ErrVanished
-			}
+			outcome = cmp.Or(outcome, outcomeOfLook(replies[0]))
+			replies = replies[1:]
 		}
 		outcomes = append(outcomes, c.withAddr(outcome))
 	}
 	return outcomes, err
+}
+
+// outcomeOfLook is nil only if the key was seen.
+func outcomeOfLook(look *redis.Cmd) error {
+	if look.Err() == nil && !lifetimeOf(look).Exists {
+		return ErrVanished
+	}
+	return look.Err()
 }
 
 // DeleteStrays removes keys from a slot that the node is importing.
