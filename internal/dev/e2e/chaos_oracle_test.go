@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ctl/ctl/internal/dev/testbed"
@@ -84,6 +86,10 @@ func (r *chaosRun) isJustified(o outcome, outdated, deadImporter bool) bool {
 		return !r.fault.harmless && !r.onTarget && r.app.WritesSentTo(r.replica, time.Time{}, r.firstEnded) > 0
 	case o.says("restarted or was replaced with older data"): // on a cache, the application cannot tell that from eviction
 		return !r.losingSince.IsZero() && r.app.WritesSentTo(r.victim, r.losingSince, r.firstEnded) > 0
+	case o.says("cannot confirm") && o.says("fewer than were sent"):
+		// Of a batch that the target took as it failed, a deleted key looks just like a lost one.
+		inFlight := slot.Of(slices.Collect(maps.Values(r.lastBatch))...)
+		return !r.fault.harmless && r.onTarget && o.json().Unaccounted.Minus(inFlight).Empty()
 	case o.says(saysDeadImporter):
 		return deadImporter
 	}
@@ -100,10 +106,10 @@ func (r *chaosRun) lostBeyondTheFault(first outcome) slot.Set {
 
 // recoverFrom does what an operator would, until the move is finished. It returns the runs that it took.
 func (r *chaosRun) recoverFrom(first outcome, split bool) (runs []outcome) {
-	// A target's successor can have keys, but no mark that ties them to the move. They may be the only
-	// copies, unless the first run has moved their slots back and accounted for them.
+	// A successor can have keys, but no mark that ties them to the move. They may be the only copies,
+	// unless the first run has accounted for every key, and finished or moved its slots back.
 	strays := "keep"
-	if r.mayStop && first.json().Unaccounted.Empty() {
+	if r.killAt == 0 && (first.code == 0 || r.mayStop) && first.json().Unaccounted.Empty() {
 		strays = "discard"
 	}
 	run := func(args []string) outcome {
@@ -114,7 +120,7 @@ func (r *chaosRun) recoverFrom(first outcome, split bool) (runs []outcome) {
 		runs = append(runs, o)
 		return o
 	}
-	if split || (!r.fault.harmless && first.code != 0) {
+	if split || !r.fault.harmless {
 		run(r.fix())
 	}
 	if r.spent {
@@ -153,6 +159,10 @@ func (r *chaosRun) requireOnReplica(replica *testbed.Server) {
 	}
 	// A replica hides a slot's keys until it has heard who owns it, which takes a moment.
 	const looks, pause = 5, 100 * time.Millisecond
+	data := r.data
+	if r.unsaved > 0 && !r.onTarget { // the source may have lost the others before they could move
+		data = data[:r.unsaved]
+	}
 	var short slot.Set
 	for range looks {
 		held := map[string]bool{}
@@ -161,7 +171,7 @@ func (r *chaosRun) requireOnReplica(replica *testbed.Server) {
 			held[key] = true
 		}
 		short = slot.Set{}
-		for _, d := range r.data {
+		for _, d := range data {
 			for i := range d.Count {
 				if x := slot.ForKey(d.Key(i)); r.moving.Has(x) && !held[d.Key(i)] {
 					short = short.Union(slot.Of(x))

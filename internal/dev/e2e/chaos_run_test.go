@@ -27,6 +27,8 @@ type chaosRun struct {
 	steps                  map[int]func() // each just before that write
 	cuts                   map[int]fate
 	fired, breached        bool
+	// lastBatch is the slot that each source was sending when the fault fired.
+	lastBatch map[string]slot.Slot
 
 	// What the fault allows for.
 	mayRefuse   bool      // it was there before the run
@@ -183,8 +185,12 @@ func (r *chaosRun) between(least, most time.Duration) time.Duration {
 
 func (r *chaosRun) wire() *wire {
 	w, writes, death := newWire(nil), 0, fate(1+r.random.IntN(2))
+	r.lastBatch = map[string]slot.Slot{}
 	w.decide = func(q request) fate {
 		r.gap.watch(q)
+		if keys := q.keys(); len(keys) > 0 && !r.fired {
+			r.lastBatch[q.addr] = slot.ForKey(keys[0])
+		}
 		// Probes and rehearsals do not count: a fault is to strike a move that has begun.
 		begun := writes > 0 || q.moves() || q.is("CLUSTER SETSLOT")
 		if !begun || q.reads() || slices.Contains(q.words, "COPY") || q.is("CLUSTER MEET") {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,6 +28,7 @@ import (
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) != "ctl" {
 		isolateChildren()
+		debug.SetGCPercent(300) // as the program does
 	}
 	testscript.Main(m, map[string]func(){
 		"ctl": func() { os.Exit(cmd.Run(os.Args[1:], cmd.ProcessEnv())) },

@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -63,8 +65,12 @@ func (c *Conn) othersIn(ctx context.Context, list *redis.Cmd) (clients []continu
 	if list.Err() != nil {
 		return []continuity.Client{{LastCommand: "unknown"}}
 	}
-	for fields := range clientLines(str(list.Val())) {
-		if fields["name"] != c.pool.ClientName && !c.isJoiningReplica(ctx, fields) {
+	others := slices.DeleteFunc(clientsIn(list), func(fields map[string]string) bool {
+		return fields["name"] == c.pool.ClientName
+	})
+	joining := c.joiningReplicas(ctx, others)
+	for _, fields := range others {
+		if !joining[fields["id"]] {
 			seconds, _ := strconv.Atoi(fields["idle"])
 			clients = append(clients, continuity.Client{LastCommand: fields["cmd"], Idle: time.Duration(seconds) * time.Second})
 		}
@@ -72,24 +78,34 @@ func (c *Conn) othersIn(ctx context.Context, list *redis.Cmd) (clients []continu
 	return clients
 }
 
-// isJoiningReplica is for the old primary, which connects at this very moment and passes for a client
+func clientsIn(list *redis.Cmd) (clients []map[string]string) {
+	for fields := range clientLines(str(list.Val())) {
+		clients = append(clients, maps.Clone(fields))
+	}
+	return clients
+}
+
+// joiningReplicas is for the old primary, which connects at this very moment and passes for a client
 // until it asks to sync. It starts with PING, so only its next command tells them apart.
-func (c *Conn) isJoiningReplica(ctx context.Context, client map[string]string) bool {
+func (c *Conn) joiningReplicas(ctx context.Context, clients []map[string]string) (ids map[string]bool) {
 	const handshake = 500 * time.Millisecond
-	replicates := func(fields map[string]string) bool {
-		return fields["cmd"] == "replconf" || fields["cmd"] == "psync"
-	}
-	isNew := client["age"] == "0" || client["age"] == "1"
-	if client["cmd"] != "ping" || !isNew {
-		return replicates(client)
-	}
-	return wait.Poll(ctx, handshake, func() error {
-		list := c.do(ctx, "CLIENT", "LIST", "ID", client["id"])
-		for fields := range clientLines(str(list.Val())) {
-			if replicates(fields) {
-				return nil
+	ids = map[string]bool{}
+	_ = wait.Poll(ctx, handshake, func() error { // any that are left by then are clients
+		var undecided command
+		for _, fields := range clients {
+			isNew := fields["age"] == "0" || fields["age"] == "1"
+			if fields["cmd"] == "replconf" || fields["cmd"] == "psync" {
+				ids[fields["id"]] = true
+			} else if fields["cmd"] == "ping" && isNew {
+				undecided = append(undecided, fields["id"])
 			}
 		}
-		return errors.New("it is a client")
-	}) == nil
+		if len(undecided) == 0 {
+			return nil
+		}
+		list := c.do(ctx, append(command{"CLIENT", "LIST", "ID"}, undecided...)...)
+		clients = clientsIn(list)
+		return errors.New("a new connection has only sent PING")
+	})
+	return ids
 }
