@@ -144,6 +144,7 @@ func (c *copier) noteStored() error {
 // transferFor shares the source's patience among the MIGRATEs of a trip.
 func (c *copier) transferFor(calls int, bytes int64) node.Transfer {
 	transfer := c.transfer
+	transfer.NoneExpire = c.pair.SourceStatus.Expiring == 0
 	toRestore := time.Duration(float64(bytes) / guard.SlowestTransfer * float64(time.Second))
 	const hiccup = 100 * time.Millisecond // a healthy target can take that long over a fork
 	transfer.Timeout = max(transfer.Timeout/time.Duration(calls), 2*toRestore, hiccup)

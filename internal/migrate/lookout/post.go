@@ -35,7 +35,10 @@ type replica struct {
 	// They are under the post's lock.
 	last      *node.Reading
 	read      time.Time
+	readAt    int64 // its offset then
 	deletions int64
+
+	lookedAt int64 // its offset at the watcher's last look
 }
 
 func startPost(ctx context.Context, l *Lookout, source *topology.Node, replicas []*topology.Node) *post {
@@ -83,7 +86,8 @@ func (p *post) awaitDemotion(ctx context.Context) {
 }
 
 const (
-	betweenReadings = 10 * time.Millisecond
+	betweenLooks    = 10 * time.Millisecond
+	betweenReadings = 50 * time.Millisecond  // of the counts of commands, which cost five times as much
 	betweenPauses   = 100 * time.Millisecond // an election takes at least five times as long
 	// pauseFor soon ends if ctl is killed.
 	pauseFor = 500 * time.Millisecond
@@ -94,12 +98,12 @@ const (
 func (p *post) watch(ctx context.Context, r *replica) {
 	var hold hold
 	defer hold.release(context.WithoutCancel(ctx), r)
-	for wait.Sleep(ctx, betweenReadings) == nil && !p.lookout.Cluster.IsClosed() {
+	for wait.Sleep(ctx, betweenLooks) == nil && !p.lookout.Cluster.IsClosed() {
 		if !p.hasOpenSlots() {
 			hold.release(ctx, r)
 			continue
 		}
-		stream, err := p.read(ctx, r)
+		stream, err := p.look(ctx, r)
 		switch {
 		case err != nil:
 			_ = wait.Sleep(ctx, betweenPauses) // it takes no writes either
@@ -114,6 +118,25 @@ func (p *post) watch(ctx context.Context, r *replica) {
 	}
 }
 
+// look also takes a reading if one is due, or if the stream has come to rest since the last, as it does
+// when a planned failover begins.
+func (p *post) look(ctx context.Context, r *replica) (topology.Replication, error) {
+	var read time.Time
+	var readAt int64
+	p.update(func() { read, readAt = r.read, r.readAt })
+	if time.Since(read) > betweenReadings {
+		return p.read(ctx, r)
+	}
+	quick, cancel := context.WithTimeout(ctx, p.lookout.Cluster.ConnectTimeout)
+	defer cancel()
+	stream, err := r.conn.Stream(quick)
+	hasComeToRest := stream.Offset == r.lookedAt && stream.Offset != readAt
+	if r.lookedAt = stream.Offset; err == nil && hasComeToRest && !stream.IsPrimary {
+		return p.read(ctx, r)
+	}
+	return stream, err
+}
+
 func (p *post) read(ctx context.Context, r *replica) (topology.Replication, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.lookout.Cluster.ConnectTimeout)
 	defer cancel()
@@ -123,7 +146,7 @@ func (p *post) read(ctx context.Context, r *replica) (topology.Replication, erro
 	}
 	stream := reading.Stream()
 	if !stream.IsPrimary {
-		p.update(func() { r.last, r.read, r.deletions = &reading, time.Now(), 0 })
+		p.update(func() { r.last, r.read, r.readAt, r.deletions = &reading, time.Now(), stream.Offset, 0 })
 	}
 	return stream, nil
 }

@@ -61,11 +61,8 @@ end
 // can set such an expiry in between. Lua's numbers round these times to about a second.
 var parkFarKeys = setExpiry + fmt.Sprintf(`local keys, parked = ARGV, {}
 local slot = table.remove(keys)
-if #keys > 20 or (#keys == 0 and r('cluster', 'countkeysinslot', slot) > 20) then
-  local keyspace = r('info', 'keyspace')
-  if type(keyspace) == 'string' and not keyspace:find('expires=[1-9]') then return parked end
-end
 if #keys == 0 then keys = r('cluster', 'getkeysinslot', slot, 4096) end
+local type = type
 for i = 1, #keys do
   local ttl = r('pttl', keys[i])
   if type(ttl) == 'number' and ttl >= %d then
@@ -74,6 +71,22 @@ for i = 1, #keys do
   end
 end
 return parked`, leastParked, leastFar, parkedBy)
+
+// unlessNoneExpires spares a server that has no expiring key the look at each.
+const unlessNoneExpires = `local keyspace = redis.pcall('info', 'keyspace')
+if type(keyspace) == 'string' and not keyspace:find('expires=[1-9]') then return {} end
+`
+
+var parkIfAnyExpires = unlessNoneExpires + parkFarKeys
+
+// parkScript is the one of the two that is likely to be quicker.
+func (t Transfer) parkScript(b Batch) string {
+	const costOfInfo = 20 // in keys
+	if t.NoneExpire && len(b.Keys) > costOfInfo {
+		return parkIfAnyExpires
+	}
+	return parkFarKeys
+}
 
 // Park does by itself what comes before each MIGRATE, for a caller that must know first whether it works.
 func (c *Conn) Park(ctx context.Context, access Access, b Batch) error {

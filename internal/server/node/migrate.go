@@ -18,6 +18,8 @@ type Transfer struct {
 	Sample int
 	// Scripts allows EVAL, which fills in Outcome.Kept and Outcome.Parked.
 	Scripts bool
+	// NoneExpire is a hint that the source had no expiring key when it was last read.
+	NoneExpire bool
 	// Bracket fills in Sent.Before and Sent.After.
 	Bracket bool
 
@@ -135,7 +137,7 @@ func (c *Conn) appendBatch(commands []command, t Transfer, b Batch) ([]command, 
 	}
 	count := command{"CLUSTER", "COUNTKEYSINSLOT", int(b.Slot())}
 	if t.Scripts {
-		at.park = onKeys(b.script(parkFarKeys))
+		at.park = onKeys(b.script(t.parkScript(b)))
 	}
 	commands = append(commands, count, c.migrateCommand(t, b.Keys), count)
 	at.migrate = len(commands) - 2
