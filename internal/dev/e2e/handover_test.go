@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -157,4 +159,30 @@ func TestHandoverWithReplicasSurvivesEachCut(t *testing.T) {
 			t.Errorf("a handover has more than %d writes", mostWrites)
 		})
 	}
+}
+
+// Every node has to work through each broadcast, while its clients wait.
+func TestAWindowIsNotAnnouncedSlotBySlot(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	data := x.Fill(slotsOfA, 1)
+	pongs := func() int {
+		count := regexp.MustCompile(`pong_sent:(\d+)`).FindStringSubmatch(x.b.Do("CLUSTER", "INFO"))
+		n, err := strconv.Atoi(count[1])
+		must(t, err)
+		return n
+	}
+	before := pongs()
+	ctl(t, x.reshard(x.b, "0-149", "--engine", "classic")...).exits(0)
+	equal(t, "fewer announcements than slots", pongs()-before < 150, true)
+	x.RequireIntact(data...)
+}
+
+func TestATargetThatHasJustFilledUpStillTakesItsSlots(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	data := x.Fill(slot.Span(0, 19), 2)
+	once(1, request.assignsSlots, func() { x.b.Do("CONFIG", "SET", "maxmemory", 1) }).
+		run(t, x.reshard(x.b, "0-19", "--engine", "classic")...).exits(0)
+	x.RequireIntact(data...)
 }

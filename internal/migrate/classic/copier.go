@@ -51,8 +51,9 @@ func newCopier(p *pair.Pair, access node.Access) (c *copier, err error) {
 	c.windows = pace.Pacer{Target: max(windowTime, tripsPerWindow*c.delay), Floor: 256, Ceiling: 24 << 10}
 	c.trips = pace.Pacer{Target: p.Shared.Options.MaxStall, Delay: c.delay, Floor: 8 * costPerKey, Ceiling: 1 << 20}
 	// At full speed, reading the target's offset after every trip would add a tenth to the move.
-	const offsetsPerSecond = 200
-	c.offsetReads = rate.NewLimiter(offsetsPerSecond, offsetsPerSecond/2)
+	// Witnesses stand in for it after the other trips.
+	const offsetsPerSecond, offsetsInARow = 50, 200
+	c.offsetReads = rate.NewLimiter(offsetsPerSecond, offsetsInARow)
 	c.transfer.Access, c.transfer.Sample = access, witnessesPerBatch
 	c.transfer.Scripts, err = p.SourceConn.RunsScripts(p.Uncancelled)
 	return c, err

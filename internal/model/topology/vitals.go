@@ -157,3 +157,7 @@ type Replication struct {
 
 // HistoryID is a replication id.
 type HistoryID string
+
+// BroadcastsEachClaim is true of a server that tells every node of each imported slot that it takes.
+// Working through those messages holds up the whole cluster.
+func (s Server) BroadcastsEachClaim() bool { return !s.AtLeast(8, 0) }
