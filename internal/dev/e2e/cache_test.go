@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,9 +85,24 @@ func TestCacheIsFixedWithNoFlag(t *testing.T) {
 	x.verify()
 }
 
+// overfillReplicas takes them a few hundred KB past the maxmemory that they ignore, with a request that never ends.
+func (x fullCache) overfillReplicas() {
+	const size = 400 << 10
+	for _, primary := range x.Primaries() {
+		replica := x.ReplicaOf(primary)
+		conn, err := (&net.Dialer{}).DialContext(x.t.Context(), "tcp", replica.Addr())
+		must(x.t, err)
+		x.t.Cleanup(func() { _ = conn.Close() })
+		_, err = fmt.Fprintf(conn, "*2\r\n$4\r\nECHO\r\n$%d\r\n%s", size+1, strings.Repeat("x", size))
+		must(x.t, err)
+		testbed.Until(x.t, "the replica is over its maxmemory", func() bool { return replica.Number("used_memory") > x.maxMemory })
+	}
+}
+
 func TestCacheFailsOverWithNoFlag(t *testing.T) {
 	t.Parallel()
 	x := newFullCache(t, testbed.Shape{})
+	x.overfillReplicas()
 	successor := x.ReplicaOf(x.a)
 	ctl(t, "failover", x.Addr(), successor.ID(), "--yes").exits(0)
 	equal(t, "the owner", x.OwnerOf(1), successor)
@@ -96,6 +112,7 @@ func TestCacheFailsOverWithNoFlag(t *testing.T) {
 func TestCacheRollsWithNoFlag(t *testing.T) {
 	t.Parallel()
 	x := newFullCache(t, testbed.Shape{})
+	x.overfillReplicas()
 	r := newRestarter(t, x.Cluster)
 	r.roll(r.command()).exits(0)
 	r.requireRolled(3)

@@ -91,3 +91,17 @@ func TestAWaitTakesTheLeaseAgainAfterALostTunnel(t *testing.T) {
 	equal(t, "the members", len(x.a.View().Members), 5)
 	x.RequireIntact(data...)
 }
+
+func TestAWaitEndsIfAnotherRunHasTakenTheCluster(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Replicas: 1})
+	leaving, other := x.ReplicaOf(x.a), x.c.NewClient(0, time.Minute)
+	isReset := func(r request) bool {
+		if r.is("CLUSTER RESET") {
+			must(t, other.Do(t.Context(), "CLIENT", "SETNAME", "ctl-lease/2020").Err())
+		}
+		return r.is("CLUSTER RESET")
+	}
+	dropsAfter(isReset).run(t, "del-node", x.Addr(), leaving.Addr(), "--yes").exits(1, "another run holds the cluster")
+	equal(t, "the members", len(x.a.View().Members), 6)
+}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -184,5 +185,21 @@ func TestATargetThatHasJustFilledUpStillTakesItsSlots(t *testing.T) {
 	data := x.Fill(slot.Span(0, 19), 2)
 	once(1, request.assignsSlots, func() { x.b.Do("CONFIG", "SET", "maxmemory", 1) }).
 		run(t, x.reshard(x.b, "0-19", "--engine", "classic")...).exits(0)
+	x.RequireIntact(data...)
+}
+
+// Without MULTI, the steps of a transaction would run one by one, with slots unmarked in between.
+func TestATargetWithoutTransactionsKeepsItsMarks(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{})
+	data := x.Fill(slot.Span(0, 19), 2)
+	once(1, request.moves, func() { x.b.Do("ACL", "SETUSER", "default", "-multi") }).alsoWatching(func(r request) {
+		if slices.Contains(r.words, "STABLE") {
+			t.Errorf("%s got %q", r.addr, r.words)
+		}
+		if x.tellsTheSource(r) {
+			x.b.Do("ACL", "SETUSER", "default", "+multi")
+		}
+	}).run(t, x.reshard(x.b, "0-19", "--engine", "classic")...).exits(0)
 	x.RequireIntact(data...)
 }

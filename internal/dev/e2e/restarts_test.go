@@ -54,7 +54,11 @@ func TestASourceThatRestartsEmptyStopsTheRun(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		x := newTrio(t, withoutReplicas())
 		x.Fill(slotsOfA, 10)
-		doc := once(1, x.midway(), func() { restartWith(t, x.a) }).
+		restartUnderClients := func() {
+			restartWith(t, x.a)
+			x.b.Do("DEL", testbed.Tag(200)+"any")
+		}
+		doc := once(1, x.midway(), restartUnderClients).
 			run(t, x.reshard(x.b, "0-198", "--engine", engine, "--limit-keys", "400", "--json")...).exits(1, "with older data").json()
 		equal(t, "it went on to the end", doc.Left.Empty(), false)
 	})

@@ -22,7 +22,7 @@ func (c *copier) claim(slots slot.Set, how handover.Request) error {
 		if err := c.pair.TargetConn.ClaimImported(c.pair.Uncancelled, slots); err != nil {
 			return fmt.Errorf("claiming %s: %w", slots.Phrase(), adviseOnMemory(err))
 		}
-	} else if err := c.marks.set(c.pair.Target, slots, node.OwnedBy, c.pair.Target.ID, how == handover.ClaimBehindWrite); err != nil {
+	} else if err := c.assign(slots, how == handover.ClaimBehindWrite); err != nil {
 		if serversOf(c.pair.Target.Server) == handover.Valkey {
 			c.shared.Ledger.ClaimFailed(slots, c.pair.TargetStatus.Mark)
 		}
@@ -30,6 +30,20 @@ func (c *copier) claim(slots slot.Set, how handover.Request) error {
 	}
 	c.shared.Ledger.HandedOver(slots)
 	c.shared.Lookout.Release(c.pair.Source, slots)
+	return nil
+}
+
+// assign spares the cluster a broadcast for each slot, unless the target could evict to queue the steps.
+func (c *copier) assign(slots slot.Set, behindWrite bool) error {
+	const fewestWorthwhile = 8
+	target := c.pair.TargetStatus
+	isWorthwhile := target.Server.BroadcastsEachClaim() && slots.Len() >= fewestWorthwhile
+	if !isWorthwhile || target.Memory.Tight() || !c.targetRunsTransactions() {
+		return c.marks.set(c.pair.Target, slots, node.OwnedBy, c.pair.Target.ID, behindWrite)
+	}
+	if err := c.pair.TargetConn.TakeSlotsAtOnce(c.pair.Uncancelled, slots.List()); err != nil {
+		return fmt.Errorf("SETSLOT %s: %w", node.OwnedBy, err)
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -28,6 +29,8 @@ type copier struct {
 	transfer node.Transfer
 	reader   *usage.Reader
 	marks    *Marker
+
+	targetRunsTransactions func() bool
 	// The sizes of a window in keys, and of a round trip of MIGRATEs in cost.
 	windows, trips pace.Pacer
 	unwatched      int64            // bytes sent since the target was last read
@@ -44,6 +47,7 @@ func newCopier(p *pair.Pair, access node.Access) (c *copier, err error) {
 	c.reader = usage.NewReader(p.Shared.Options.MaxStall, c.delay, p.Source.Memory)
 	c.reader.Access, c.reader.Average = access, usage.AverageKey(p.Source.Vitals)
 	c.marks = NewMarker(p.Uncancelled, p.Shared, c.delay)
+	c.targetRunsTransactions = sync.OnceValue(func() bool { return p.TargetConn.RunsTransactions(p.Uncancelled) })
 	// Multi-key commands on an open slot get TRYAGAIN, so a window lasts a fraction of a second,
 	// or long enough for its fixed round trips not to dominate. Shorter ones would stall clients
 	// more often, as every node syncs its nodes.conf at each handover.

@@ -40,7 +40,7 @@ func (m *Marker) set(n *topology.Node, slots slot.Set, state node.SlotState, pee
 	conn := m.cluster.To(n)
 	send := func(slots []slot.Slot) error { return conn.SetSlots(m.uncancelled, slots, state, peer) }
 	if claimBehindWrite {
-		send = func(slots []slot.Slot) error { return conn.TakeSlots(m.uncancelled, slots, n.Server) }
+		send = func(slots []slot.Slot) error { return conn.TakeSlots(m.uncancelled, slots) }
 	}
 	var err error
 	if n.Server.Flavor == topology.Valkey && n.Replication.Online > 0 && !slots.Empty() {

@@ -37,7 +37,7 @@ func (a Admin) Agree(ctx context.Context, agreement topology.Agreement, pending 
 		}
 		return err
 	})
-	if err != nil && ctx.Err() == nil {
+	if ranOutOfTime := err != nil && ctx.Err() == nil && !errors.Is(err, discover.ErrOtherRun); ranOutOfTime {
 		return fmt.Errorf("after %s, %w", a.Wait, err)
 	}
 	return err

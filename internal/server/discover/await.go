@@ -16,7 +16,7 @@ func (c *Cluster) Await(ctx context.Context, depth Depth, limit time.Duration, p
 	defer stop(nil)
 	err = wait.Poll(ctx, limit, func() error {
 		if err := c.RenewLease(ctx); err != nil {
-			if errors.Is(err, errOtherRun) {
+			if errors.Is(err, ErrOtherRun) {
 				stop(err)
 			}
 			return err

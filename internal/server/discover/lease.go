@@ -22,7 +22,8 @@ import (
 // failovers, and lasts exactly as long as a server could still execute one of the run's requests.
 const leasePrefix = "ctl-lease/"
 
-var errOtherRun = errors.New("another run holds the cluster")
+// ErrOtherRun is why a lease was not given.
+var ErrOtherRun = errors.New("another run holds the cluster")
 
 var unfitForName = regexp.MustCompile(`[^\w.@-]`)
 
@@ -123,17 +124,17 @@ func (c *Cluster) requireAlone(ctx context.Context, nodes []*topology.Node) erro
 	free := func() error {
 		names, err := c.clientNames(ctx, nodes)
 		if other = c.otherRunAmong(names); other != "" {
-			return errOtherRun
+			return ErrOtherRun
 		}
 		return err
 	}
 	err := wait.Poll(ctx, grace, free)
-	if errors.Is(err, errOtherRun) && other > OtherRun(c.ClientName) {
+	if errors.Is(err, ErrOtherRun) && other > OtherRun(c.ClientName) {
 		err = wait.Poll(ctx, c.ConnectTimeout, free)
 	}
 	switch {
-	case errors.Is(err, errOtherRun):
-		return failure.Refused.Errorf("%w: %s", errOtherRun, other).
+	case errors.Is(err, ErrOtherRun):
+		return failure.Refused.Errorf("%w: %s", ErrOtherRun, other).
 			Next("wait for that process to end, or stop it; it leaves no lock behind")
 	case node.IsUnavailable(err):
 		return failure.Refused.Errorf("cannot tell whether another run holds the cluster: %w", err).

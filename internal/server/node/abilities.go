@@ -56,3 +56,12 @@ func (c *Conn) TryWrite(ctx context.Context, owned slot.Set) error {
 func (c *Conn) TakesValueOf(ctx context.Context, bytes int64) bool {
 	return c.do(ctx, "INFO", strings.Repeat("x", int(bytes))).Err() == nil
 }
+
+// RunsTransactions is false if MULTI or EXEC is denied or renamed. It asks on a socket that it then
+// closes, which the lack of EXEC would leave inside a transaction.
+func (c *Conn) RunsTransactions(ctx context.Context) bool {
+	pool := NewPool(c.pool.Options)
+	defer pool.Close()
+	_, err := pool.At(c.addr, c.hostname).transact(ctx, AsOwner, nil)
+	return err == nil
+}

@@ -19,7 +19,8 @@ var ErrLeaseLapsed = errors.New("every connection was closed, so another run may
 type Presence struct {
 	mu      sync.Mutex
 	begun   bool
-	sockets []*heldSocket
+	sockets []*heldSocket // those that count
+	opened  sync.Map      // the latest socket to each node, by its Conn
 }
 
 type heldSocket struct {
@@ -28,15 +29,29 @@ type heldSocket struct {
 	broken bool
 }
 
-// Keep adds a socket to the node, and keeps it from idling out until the pool closes.
+// Keep adds a socket to the node.
 func (p *Presence) Keep(ctx context.Context, c *Conn) error {
-	socket := &heldSocket{conn: c.client.Conn()}
-	if err := cmp.Or(socket.ping(ctx), c.showWithoutName(ctx, socket.conn)); err != nil {
-		return c.withAddr(err)
+	socket, err := p.socketTo(ctx, c)
+	if err != nil {
+		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.begun, p.sockets = true, append(p.sockets, socket)
+	return nil
+}
+
+// socketTo takes the earlier one if it still stands. A new one is kept from idling out until the pool closes.
+func (p *Presence) socketTo(ctx context.Context, c *Conn) (*heldSocket, error) {
+	earlier, _ := p.opened.Load(c)
+	if socket, found := earlier.(*heldSocket); found && socket.ping(ctx) == nil {
+		return socket, nil
+	}
+	socket := &heldSocket{conn: c.client.Conn()}
+	if err := cmp.Or(socket.ping(ctx), c.showWithoutName(ctx, socket.conn)); err != nil {
+		return nil, c.withAddr(err)
+	}
+	p.opened.Store(c, socket)
 	go func() {
 		ticker := time.NewTicker(500 * time.Millisecond)
 		defer ticker.Stop()
@@ -48,7 +63,7 @@ func (p *Presence) Keep(ctx context.Context, c *Conn) error {
 			}
 		}
 	}()
-	return nil
+	return socket, nil
 }
 
 // Drop gives the sockets up, so that Holds is false until the next Keep.

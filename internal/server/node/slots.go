@@ -36,14 +36,26 @@ func (c *Conn) SetSlots(ctx context.Context, slots []slot.Slot, state SlotState,
 // TakeSlots makes the node the owner of slots that it imports. The steps queue behind a write that
 // changes nothing, because Redis holds writes during a manual failover, but not SETSLOT: the old
 // primary would keep the slots, or win its whole shard back with its new epoch.
-func (c *Conn) TakeSlots(ctx context.Context, slots []slot.Slot, server topology.Server) error {
-	const fewestWorthwhile = 8
-	if server.BroadcastsEachClaim() && len(slots) >= fewestWorthwhile {
-		if err := c.sendBehindWrite(ctx, slots, quietClaims(slots, c.id)); !IsOutOfMemory(err) {
-			return err // a node that is full takes no transaction, and has run none of it
-		}
-	}
+func (c *Conn) TakeSlots(ctx context.Context, slots []slot.Slot) error {
 	return c.sendBehindWrite(ctx, slots, setSlots(slots, OwnedBy, c.id))
+}
+
+// TakeSlotsAtOnce is TakeSlots with one broadcast for them all. A claim is broadcast only if its slot
+// is marked, so all but the last lose their marks first, in a transaction that no client can see into.
+// The last claim raises the epoch.
+func (c *Conn) TakeSlotsAtOnce(ctx context.Context, slots []slot.Slot) error {
+	steps := []command{{"MULTI"}}
+	for i, s := range slots {
+		if i < len(slots)-1 {
+			steps = append(steps, setSlot(s, Stable, ""))
+		}
+		steps = append(steps, setSlot(s, OwnedBy, c.id))
+	}
+	err := c.sendBehindWrite(ctx, slots, append(steps, command{"EXEC"}))
+	if IsOutOfMemory(err) { // a node that has filled up takes no transaction, and has run none of it
+		return c.TakeSlots(ctx, slots)
+	}
+	return err
 }
 
 func (c *Conn) sendBehindWrite(ctx context.Context, slots []slot.Slot, steps []command) error {
@@ -53,20 +65,6 @@ func (c *Conn) sendBehindWrite(ctx context.Context, slots []slot.Slot, steps []c
 	}
 	// The write is there only to wait. A node that has stepped down refuses the steps.
 	return cmp.Or(c.firstError(replies[1:]), c.firstRefusal(array(replies[len(replies)-1].Val())))
-}
-
-// quietClaims takes the slots with two broadcasts in all. A claim is broadcast only if the slot is
-// marked, so the others lose their marks first, in a transaction that no client can see into. The
-// first claim raises the epoch, and the last announces them all.
-func quietClaims(slots []slot.Slot, self topology.NodeID) []command {
-	steps := []command{{"MULTI"}}
-	for i, s := range slots {
-		if isBetween := i > 0 && i < len(slots)-1; isBetween {
-			steps = append(steps, setSlot(s, Stable, ""))
-		}
-		steps = append(steps, setSlot(s, OwnedBy, self))
-	}
-	return append(steps, command{"EXEC"})
 }
 
 // ClaimImported makes the node the owner of slots that it imports, with the highest epoch, and
