@@ -14,6 +14,7 @@ import (
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
+	"github.com/ctl/ctl/internal/server/discover"
 )
 
 // Operation repairs in rounds, until one finds nothing to do. That one is the check at the end.
@@ -98,6 +99,7 @@ type proposal struct {
 	Findings     health.Findings
 	Prepared     *migrate.Prepared // nil if the round repairs no slot
 	Undone, Held []migrate.Obstacle
+	OnlyLooked   bool // the slots of hidden keys were not sought, as that takes a write
 }
 
 func (p *proposal) actions(again advice.Advice) (actions []operation.Action) {
@@ -126,7 +128,7 @@ func (o Options) propose(ctx context.Context, s *operation.Session, earlier Roun
 	if err := cmp.Or(s.Zones.Apply(snap), s.Mover().RequireStill(ctx, snap)); err != nil {
 		return nil, err
 	}
-	p := &proposal{Round: Plan(snap, findings, o, earlier), Snapshot: snap, Findings: findings}
+	p := &proposal{Round: Plan(snap, findings, o, earlier), Snapshot: snap, Findings: findings, OnlyLooked: s.Mover().Depth() < discover.Revealed}
 	if !p.canRepair(snap) {
 		p.Repairs = plan.Repairs{Blocked: p.Repairs.Blocked, Undecided: p.Repairs.Undecided}
 		return p, nil

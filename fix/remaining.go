@@ -7,6 +7,7 @@ import (
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/text"
+	"github.com/ctl/ctl/internal/model/topology"
 )
 
 // remaining is the error for a proposal that can do nothing more, or nil if the cluster has none.
@@ -14,6 +15,10 @@ func (p *proposal) remaining(changed bool) error {
 	errs := p.Findings.Where(health.Finding.IsError)
 	if len(errs) == 0 {
 		return nil
+	}
+	if hiding := p.Snapshot.Where(func(n *topology.Node) bool { return n.IsPrimary() && n.Hidden > 0 }); p.OnlyLooked && len(hiding) > 0 {
+		return failure.Incomplete.Errorf("%s hides the slots of its stray keys until it is sent a write, so there is no plan to show yet", hiding[0]).
+			Next("run fix without --simulate; it shows its plan and asks before it moves any key")
 	}
 	// Slots that wait only for a node which ctl cannot reach are not known to need a repair.
 	blocked := slices.DeleteFunc(slices.Clone(p.Repairs.Blocked), func(b plan.Holding) bool {

@@ -84,7 +84,13 @@ func testCopiesLeftByAnEarlierJob(t *testing.T) {
 		x.FailOver(successor)
 		x.Settle()
 		strand(x.b, successor, 1, 3)
-		ctl(t, x.fix()...).exits(4, "--stray-keys") // --simulate may not set the marks that show such keys
+		if simulated := readOnly(t).run(t, x.fix("--simulate")...); successor.Build.IsValkey {
+			simulated.exits(4, "--stray-keys")
+		} else {
+			simulated.exits(1, "without --simulate")
+		}
+		ctl(t, x.fix()...).exits(4, "--stray-keys")
+		equal(t, "the keys on their owner", x.b.Do("DBSIZE"), "2")
 		ctl(t, x.fix("--stray-keys", "keep")...).exits(0)
 		x.RequireIntact(data...)
 	})

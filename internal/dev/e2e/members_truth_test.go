@@ -14,7 +14,8 @@ func TestMembersOfMixedVersions(t *testing.T) {
 	older, newer := testbed.OlderAndNewer(t)
 	x := newTrio(t, testbed.Shape{Builds: []testbed.Build{older, newer, newer}, Hosts: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}})
 	data := x.Fill(slot.Of(1, 201), 5)
-	old, upgraded := x.Add(testbed.Config{Build: older}), x.Add(testbed.Config{Build: newer})
+	stays := []string{"cluster-allow-replica-migration no"} // or after 5 s, a's spare replica leaves for b or c
+	old, upgraded := x.Add(testbed.Config{Build: older, Lines: stays}), x.Add(testbed.Config{Build: newer, Lines: stays})
 	readOnly(t).run(t, "add-node", old.Addr(), x.Addr(), "--replica-of", x.b.ID(), "--yes").exits(4, "cannot read")
 	ctl(t, "add-node", upgraded.Addr(), x.Addr(), "--replica-of", x.a.ID(), "--yes").exits(0)
 	readOnly(t).run(t, "failover", x.Addr(), x.a.ID(), "--yes").exits(4, "cannot read")
@@ -157,4 +158,27 @@ func TestARemovedNodeIsNotMetAgain(t *testing.T) {
 		equal(t, "the members that "+s.Addr()+" knows", len(s.View().Members), 3)
 	}
 	equal(t, "the members that the removed node knows", len(leaving.View().Members), 1)
+}
+
+func TestARemovalOutlastsOneLostConnection(t *testing.T) {
+	t.Parallel()
+	for name, cut := range map[string]struct {
+		request string
+		nth     int
+		how     fate
+	}{
+		"the first look":    {"CLUSTER NODES", 1, loseReply},
+		"a later look":      {"CLUSTER NODES", 2, loseReply},
+		"the reset":         {"CLUSTER RESET", 1, loseRequest},
+		"the reset's reply": {"CLUSTER RESET", 1, loseReply},
+	} {
+		parallel(t, name, func(t *testing.T) {
+			x := newTrio(t, testbed.Shape{Empty: 1})
+			leaving := x.Servers[3]
+			isIt := func(r request) bool { return r.addr == leaving.Addr() && r.is(cut.request) }
+			hooked(cut.nth, isIt, func() fate { return cut.how }).run(t, "del-node", x.Addr(), leaving.Addr(), "--yes").exits(0)
+			equal(t, "the members", len(x.a.View().Members), 3)
+			equal(t, "the members that the removed node knows", len(leaving.View().Members), 1)
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/ctl/ctl/internal/model/text"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/server/discover"
+	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/system/wait"
 )
 
@@ -18,7 +20,11 @@ import (
 func (a Admin) remove(ctx context.Context, snap *topology.Snapshot, steps []plan.Step) error {
 	const mostAttempts = 5
 	for range mostAttempts {
-		if err := a.reset(ctx, snap, steps); err != nil {
+		err := a.reset(ctx, snap, steps)
+		if node.IsUnanswered(err) || errors.Is(err, node.ErrLeaseLapsed) {
+			err = a.resetAgain(ctx, snap, steps)
+		}
+		if err != nil {
 			return err
 		}
 		after, err := a.forget(ctx, steps)
@@ -59,8 +65,33 @@ func (a Admin) reset(ctx context.Context, snap *topology.Snapshot, steps []plan.
 	return nil
 }
 
+// resetAgain follows a lost connection. It ends once each node that answered before has a new id.
+func (a Admin) resetAgain(ctx context.Context, before *topology.Snapshot, steps []plan.Step) error {
+	_, err := a.Cluster.Await(ctx, discover.Views, a.Wait, func(snap *topology.Snapshot) error {
+		for _, was := range liveIn(before, steps) {
+			// Members drop the address of a node once another id answers there.
+			n := snap.Node(was.ID)
+			if hasNewID := n == nil || (!n.Live() && (n.Fault.Kind == topology.Replaced || !n.Addr.Known())); !hasNewID {
+				return cmp.Or(a.reset(ctx, snap, steps), fmt.Errorf("%s has not been reset", n))
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// liveIn is the steps' nodes that answer under their old ids.
+func liveIn(snap *topology.Snapshot, steps []plan.Step) []*topology.Node {
+	return snap.Where(func(n *topology.Node) bool {
+		return n.Live() && slices.ContainsFunc(steps, func(step plan.Step) bool { return step.Node == n.ID })
+	})
+}
+
 func (a Admin) forget(ctx context.Context, steps []plan.Step) (*topology.Snapshot, error) {
 	return a.Cluster.Await(ctx, discover.Views, a.Wait, func(snap *topology.Snapshot) error {
+		if back := liveIn(snap, steps); len(back) > 0 { // it was silent when its turn came
+			return cmp.Or(a.reset(ctx, snap, steps), fmt.Errorf("%s has not been reset", back[0]))
+		}
 		var pending []error
 		for _, step := range steps {
 			remembering := snap.Where(func(n *topology.Node) bool { return n.Live() && n.View.Member(step.Node) != nil })
@@ -80,9 +111,7 @@ func (a Admin) forget(ctx context.Context, steps []plan.Step) (*topology.Snapsho
 func (a Admin) metAgain(ctx context.Context, before, after *topology.Snapshot, done []plan.Step) (_ *topology.Snapshot, again []plan.Step, err error) {
 	// A node that answers completes a handshake in a moment. One that lasts is with some other address.
 	const longestHandshake = 3 * time.Second
-	wasReset := before.Where(func(n *topology.Node) bool {
-		return n.Live() && slices.ContainsFunc(done, func(step plan.Step) bool { return step.Node == n.ID })
-	})
+	wasReset := liveIn(before, done)
 	if len(wasReset) > 0 && noHandshake(after) != nil {
 		if after, err = a.Cluster.Await(ctx, discover.Views, longestHandshake, noHandshake); err != nil && !errors.Is(err, errHandshake) {
 			return nil, nil, err

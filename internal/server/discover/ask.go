@@ -45,6 +45,9 @@ func (c *Cluster) askAll(ctx context.Context, targets []target, depth Depth) []a
 		asked := time.Now()
 		conn := c.At(t.addr, t.hostname)
 		n, err := c.ask(ctx, conn, t.isSeed, depth)
+		if node.IsClosedByPeer(err) { // one lost connection says nothing about the node
+			n, err = c.ask(ctx, conn, t.isSeed, depth)
+		}
 		if err == nil {
 			return answer{node: n}
 		}

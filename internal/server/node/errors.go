@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/redis/go-redis/v9"
 
@@ -148,3 +149,8 @@ func (replyError) RedisError() {}
 
 // IsLoading reports whether the node turned a command away because it is loading its data.
 func IsLoading(err error) bool { return replyIs(err, "LOADING") }
+
+// IsClosedByPeer reports whether the other end closed the connection before it replied.
+func IsClosedByPeer(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}

@@ -3,7 +3,6 @@ package node
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strings"
 
@@ -43,7 +42,7 @@ func (p *Pool) FaultOf(err error) *topology.Fault {
 		return fault(topology.Frozen, "did not answer within %s (%s)", p.ConnectTimeout, viaProxy)
 	case IsTimeout(err):
 		return fault(topology.Frozen, "did not answer within %s", p.ConnectTimeout)
-	case errors.Is(err, io.EOF), strings.Contains(cause, "connection reset"):
+	case IsClosedByPeer(err):
 		return fault(topology.Down, "closes the connection, as it would if only one side used TLS")
 	default:
 		return fault(topology.Down, "is unreachable (%s)", cause)
