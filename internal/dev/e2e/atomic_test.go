@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -29,6 +31,10 @@ func TestAtomicEngine(t *testing.T) {
 	parallel(t, "auto falls back", testAutoFallsBack)
 	parallel(t, "a job that fails late is tried again", testLateFailureIsRetried)
 	parallel(t, "scattered slots move", testScatteredSlots)
+	if testbed.DefaultBuild(t).IsValkey {
+		parallel(t, "a cancellation at the handover loses no write", func(t *testing.T) { testCancelAtTheHandover(t, true) })
+		parallel(t, "nor does it pass in silence without CLIENT PAUSE", func(t *testing.T) { testCancelAtTheHandover(t, false) })
+	}
 	parallel(t, "keys that clients write again hide no lost job", testRewrittenKeysHideNoLostJob)
 	parallel(t, "no job starts on a target that refuses writes", testNoJobStartsOnATargetThatRefusesWrites)
 }
@@ -234,5 +240,41 @@ func testNoJobStartsOnATargetThatRefusesWrites(t *testing.T) {
 			x.b.Do("CONFIG", "SET", "min-replicas-to-write", 0)
 		})
 	}).run(t, x.reshard(x.b, "1")...).exits(0)
+	x.RequireIntact(data...)
+}
+
+// The source has told the target to take the slot, and has yet to hear that it did.
+func testCancelAtTheHandover(t *testing.T, mayPause bool) {
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{Lines: []string{"enable-debug-command yes"}}})
+	data, counter := x.Fill(slot.Of(1), 5), testbed.Tag(1)+"counter"
+	x.a.Do("DEBUG", "SLOTMIGRATION", "PREVENT-PAUSE", 1)
+	if !mayPause {
+		x.a.Do("ACL", "SETUSER", "default", "-client|pause")
+	}
+	const none = -1
+	var acknowledged atomic.Bool
+	var background sync.WaitGroup
+	defer background.Wait()
+	w := once(1, func(r request) bool { return r.is("CLUSTER CANCELSLOTMIGRATIONS") }, func() {
+		x.a.Do("DEBUG", "DROP-CLUSTER-PACKET-FILTER", -2) // all of them
+		x.a.Do("DEBUG", "SLOTMIGRATION", "PREVENT-PAUSE", 0)
+		testbed.Until(t, "the target has the slot", func() bool { return x.b.Slots().Has(1) })
+		background.Go(func() { acknowledged.Store(x.a.NewClient(0, time.Minute).Incr(t.Context(), counter).Err() == nil) })
+		background.Go(func() {
+			time.Sleep(200 * time.Millisecond)
+			x.a.Do("DEBUG", "DROP-CLUSTER-PACKET-FILTER", none)
+			x.b.Do("CLUSTER", "MEET", x.a.Host, x.a.Port)
+		})
+	})
+	interrupt := sync.OnceFunc(func() { w.signals <- os.Interrupt })
+	o := w.alsoWatching(func(r request) {
+		if pollsJob(r) && strings.Contains(x.a.Do("CLUSTER", "GETSLOTMIGRATIONS"), "EXPORT") {
+			interrupt()
+		}
+	}).run(t, x.reshard(x.b, "1")...)
+	background.Wait()
+	equal(t, "the source took a write for a slot that it had given away", acknowledged.Load(), !mayPause)
+	equal(t, "ctl told of that in "+o.String(), o.says("writes of that moment may be missing"), !mayPause)
+	x.Settle()
 	x.RequireIntact(data...)
 }

@@ -2,15 +2,19 @@ package atomic
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/ctl/ctl/internal/migrate/pair"
 	"github.com/ctl/ctl/internal/model/engine"
 	"github.com/ctl/ctl/internal/model/event"
+	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/health"
+	"github.com/ctl/ctl/internal/model/ledger"
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/schedule"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
 )
 
 // Settle waits for atomic migrations that involve the plan, and cancels those that are stuck.
@@ -30,7 +34,9 @@ func Settle(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot) (
 			if schedule.IsMerelySlow(snap, job) {
 				return true, schedule.Passingf("the atomic migration of %s is held up: %s", job.Slots.Phrase(), why)
 			}
-			if err := shared.Admin.CancelJob(ctx, snap.Node(step.Node), job); err != nil {
+			if err := cancelJob(ctx, shared, snap.Node(step.Node), job); errors.Is(err, node.ErrCancelledLate) {
+				return true, failure.Incomplete.Wrap(err)
+			} else if err != nil {
 				return true, schedule.Passing(err)
 			}
 			return true, nil
@@ -48,4 +54,14 @@ func Settle(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot) (
 		return true, err
 	}
 	return false, nil
+}
+
+// cancelJob records the harm of a cancellation that came too late. The job has ended all the same.
+func cancelJob(ctx context.Context, shared *pair.Shared, controller *topology.Node, job topology.Job) error {
+	err := shared.Admin.CancelJob(ctx, controller, job)
+	if errors.Is(err, node.ErrCancelledLate) && shared.Ledger.Opened(job.Slots).Equal(job.Slots) {
+		shared.Ledger.Harm(job.Slots, ledger.CancelledLate)
+		return nil
+	}
+	return err
 }

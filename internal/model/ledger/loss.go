@@ -25,13 +25,14 @@ const (
 
 // The causes of keys that may not be as clients left them.
 const (
-	Outdated    Cause = "outdated"     // they came from a primary that had just been replaced
-	Unmarked    Cause = "unmarked"     // a promoted source took writes without knowing that keys had moved
-	Resurfaced  Cause = "resurfaced"   // the source has older copies of keys that had moved
-	LateSource  Cause = "late source"  // a replaced source may yet run a MIGRATE, or has
-	HalfClaimed Cause = "half claimed" // the target failed over with a claim that only its replica had run
-	RolledBack  Cause = "rolled back"  // clients wrote while the keys were on their way back
-	LateBatch   Cause = "late batch"   // the target has copies of keys that clients had deleted on the source
+	Outdated      Cause = "outdated"       // they came from a primary that had just been replaced
+	Unmarked      Cause = "unmarked"       // a promoted source took writes without knowing that keys had moved
+	Resurfaced    Cause = "resurfaced"     // the source has older copies of keys that had moved
+	LateSource    Cause = "late source"    // a replaced source may yet run a MIGRATE, or has
+	HalfClaimed   Cause = "half claimed"   // the target failed over with a claim that only its replica had run
+	RolledBack    Cause = "rolled back"    // clients wrote while the keys were on their way back
+	CancelledLate Cause = "cancelled late" // a job's source took writes again while the target took the slots
+	LateBatch     Cause = "late batch"     // the target has copies of keys that clients had deleted on the source
 )
 
 // Loss is slots whose keys cannot be accounted for.
@@ -74,6 +75,8 @@ func (l Loss) String() string {
 	case LateSource:
 		return fmt.Sprintf("%s froze with keys of %s still to send, and was replaced; it sends them when it wakes, "+
 			"which brings back any that clients have deleted", l.Shard, slots)
+	case CancelledLate:
+		return fmt.Sprintf("a job of %s was cancelled just as %s changed owner, so writes of that moment may be missing", l.Shard, slots)
 	case HalfClaimed:
 		return fmt.Sprintf("%s failed over just as it took %s, and may take its shard back without its heir's writes", l.Shard, slots)
 	case RolledBack:
@@ -128,7 +131,7 @@ func (l Loss) Remedy() string {
 		return "find out why the target drops keys before you move more, and restore the missing ones from a backup"
 	case LateSource:
 		return "if that node is still frozen, kill it instead of letting it wake"
-	case Outdated, Unmarked, Resurfaced, LateBatch, HalfClaimed, RolledBack:
+	case Outdated, Unmarked, Resurfaced, LateBatch, HalfClaimed, RolledBack, CancelledLate:
 		return "have the application check what it wrote to those slots during the move"
 	}
 	return "compare those slots with a backup, and restore what is missing"

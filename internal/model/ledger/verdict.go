@@ -91,7 +91,7 @@ func (l *Ledger) harmed(snap *topology.Snapshot, primaryOf PrimaryOf, activity c
 			harm = LateSource
 		}
 		switch {
-		case harm == "", harm == Outdated && !activity.Wrote:
+		case harm == "", (harm == Outdated || harm == CancelledLate) && !activity.Wrote:
 		case harm == LateBatch, harm == HalfClaimed:
 			found.add(harm, l.start.Node(e.to), s, 0, e.harmed...)
 		default:

@@ -119,6 +119,9 @@ func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) b
 	doubt := map[topology.NodeID]int{}
 	lastStepGone := map[topology.NodeID]bool{}
 	for _, s := range q.Trail {
+		if s.neverLeft(found) {
+			continue
+		}
 		arrived, gone := 0, 0
 		for _, w := range s.witnesses {
 			switch found[w.Name] {
@@ -147,6 +150,18 @@ func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) b
 		}
 	}
 	return true
+}
+
+// neverLeft is true of a batch that was cut off before its first key. Keys leave in order, so the few
+// that the source now lacks were deleted there.
+func (s step) neverLeft(found map[string]Sighting) bool {
+	stayed := 0
+	for _, w := range s.witnesses {
+		if found[w.Name] == OnSource {
+			stayed++
+		}
+	}
+	return found[s.witnesses[0].Name] == OnSource && 2*stayed > len(s.witnesses)
 }
 
 // SpotExcuse bounds the keys that can vanish between a look at them just before their MIGRATE and one

@@ -53,6 +53,9 @@ type Job struct {
 	Slots    slot.Set
 	State    JobState
 	Message  string
+	// Granted is true of a Valkey source that has told the target to take the slots. It holds its
+	// clients' writes until it hears that the target has.
+	Granted bool
 }
 
 // Active reports whether the job can still move its slots.

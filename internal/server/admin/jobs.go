@@ -1,12 +1,15 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/server/node"
 	"github.com/ctl/ctl/internal/system/wait"
 )
 
@@ -21,17 +24,31 @@ func (a Admin) cancelJobsOn(ctx context.Context, n *topology.Node, step plan.Ste
 	return nil
 }
 
-// CancelJob ends a job on its controller, and confirms that it has ended.
+// CancelJob ends a job on its controller, and confirms that it has ended. One whose slots are changing
+// owner is left to end by itself, which the server bounds.
 func (a Admin) CancelJob(ctx context.Context, controller *topology.Node, job topology.Job) error {
 	conn := a.Cluster.To(controller)
-	return wait.Poll(ctx, a.Wait, func() error {
-		if err := conn.CancelJob(ctx, controller.Dialect, job); err != nil {
+	// look is nil once the job has ended.
+	look := func() (granted bool, err error) {
+		jobs, err := conn.Jobs(ctx, controller.Dialect)
+		i := slices.IndexFunc(jobs, func(j topology.Job) bool { return j.ID == job.ID && j.Active() })
+		if i < 0 {
+			return false, err
+		}
+		return jobs[i].Granted, fmt.Errorf("%s has not ended its migration of %s", controller, job.Slots.Phrase())
+	}
+	var late error
+	err := wait.Poll(ctx, a.Wait, func() error {
+		if granted, err := look(); granted || err == nil {
 			return err
 		}
-		jobs, err := conn.Jobs(ctx, controller.Dialect)
-		if slices.ContainsFunc(jobs, func(j topology.Job) bool { return j.ID == job.ID && j.Active() }) {
-			return fmt.Errorf("%s has not ended its migration of %s", controller, job.Slots.Phrase())
+		if err := conn.CancelJob(ctx, controller.Dialect, job); errors.Is(err, node.ErrCancelledLate) {
+			late = err
+		} else if err != nil {
+			return err
 		}
+		_, err := look()
 		return err
 	})
+	return cmp.Or(late, err)
 }

@@ -3,13 +3,17 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/ctl/ctl/internal/model/slot"
 	"github.com/ctl/ctl/internal/model/topology"
+	"github.com/ctl/ctl/internal/system/wait"
 )
 
 // dialectOf reads COMMAND INFO for the Redis command and the Valkey one, in that order.
@@ -45,15 +49,60 @@ func (c *Conn) StartJob(ctx context.Context, d topology.Dialect, slots slot.Set,
 	return cmp.Or(err, c.firstRefusal(results))
 }
 
+// ErrCancelledLate means that a job's source may have taken writes for slots that it had given away.
+var ErrCancelledLate = errors.New("the job was cancelled just as its slots changed owner, so writes of that moment may be missing")
+
 // CancelJob ends a job, on the node that takes StartJob. Valkey can only end all of a source's.
 func (c *Conn) CancelJob(ctx context.Context, d topology.Dialect, job topology.Job) error {
 	if d == topology.RedisAtomic {
 		return c.do(ctx, "CLUSTER", "MIGRATION", "CANCEL", "ID", job.ID).Err()
 	}
-	if err := c.do(ctx, "CLUSTER", "CANCELSLOTMIGRATIONS").Err(); !replyIs(err, "ERR No migrations ongoing") {
+	// Cancelling lets the source's clients write again, even if the target is already taking the slots.
+	// So ctl holds them itself, if it may, until it has seen how far the job had come.
+	const hold = 2 * time.Second
+	steps := []command{{"CLUSTER", "GETSLOTMIGRATIONS"}, {"CLUSTER", "CANCELSLOTMIGRATIONS"}}
+	results, err := c.transact(ctx, AsOwner, append(steps, command{"CLIENT", "PAUSE", hold.Milliseconds(), "WRITE"}))
+	held := err == nil
+	if IsUnavailable(err) || IsOutOfMemory(err) {
+		results, err = c.cancelUnheld(ctx, steps)
+	}
+	if err != nil {
+		return err
+	}
+	late := slices.ContainsFunc(array(results[0]), func(entry any) bool { return readJob(d, fields(entry)).Granted })
+	if held {
+		late = late && wait.Poll(ctx, hold-hold/4, func() error { return c.hasLost(ctx, job.Slots) }) != nil
+		_ = c.ResumeWrites(ctx) // the pause also ends by itself
+	}
+	if late {
+		return fmt.Errorf("%s: %w", job.Slots.Phrase(), ErrCancelledLate)
+	}
+	if err := c.firstRefusal(results[:len(steps)]); !replyIs(err, "ERR No migrations ongoing") {
 		return err
 	}
 	return nil
+}
+
+// cancelUnheld sends the steps back to back, and gives their results as a transaction would.
+func (c *Conn) cancelUnheld(ctx context.Context, steps []command) (results []any, err error) {
+	replies, err := c.send(ctx, steps)
+	for _, reply := range replies {
+		if reply.Err() != nil {
+			results = append(results, reply.Err())
+		} else {
+			results = append(results, reply.Val())
+		}
+	}
+	return results, err
+}
+
+// hasLost is nil once the node owns none of the slots.
+func (c *Conn) hasLost(ctx context.Context, slots slot.Set) error {
+	view, err := c.View(ctx)
+	if err == nil && view.Me().Slots.Overlaps(slots) {
+		return errors.New("it has not heard of their new owner")
+	}
+	return err
 }
 
 // Jobs lists the node's atomic migrations, finished ones too, newest first.
@@ -77,6 +126,7 @@ func readJob(d topology.Dialect, f map[string]any) topology.Job {
 		From:    topology.NodeID(either("source", "source_node")),
 		To:      topology.NodeID(either("dest", "target_node")),
 		Message: either("last_error", "message"),
+		Granted: str(f["state"]) == "failover-granted",
 	}
 	var err error
 	if job.Slots, err = slot.ParseSet(strings.Join(strings.Fields(either("slots", "slot_ranges")), ",")); err != nil {
