@@ -97,6 +97,11 @@ func (f *failovers) disturbedMove(run int) time.Duration {
 	background.Wait()
 	resume()
 	f.AwaitRoles(3)
+	for _, s := range f.Servers {
+		if !s.Running() {
+			f.t.Fatalf("%s has crashed in %s\n%s", s.Addr(), o, s.Log())
+		}
+	}
 	f.Settle()
 
 	named := o.json().Unaccounted

@@ -47,7 +47,7 @@ func (r *runner) follow(ctx context.Context, job topology.Job) (topology.Job, er
 		objection = r.jobFailed(job.Slots, objection.Error())
 	}
 	if job.Active() {
-		if cancelErr := cancelJob(r.pair.Uncancelled, r.shared, r.controller(), job); cancelErr != nil {
+		if cancelErr := cancelJob(r.pair.Uncancelled, r.shared, r.pair.Snapshot, r.controller(), job); cancelErr != nil {
 			return job, errors.Join(err, objection, cancelErr)
 		}
 	}

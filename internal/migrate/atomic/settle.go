@@ -34,7 +34,7 @@ func Settle(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot) (
 			if schedule.IsMerelySlow(snap, job) {
 				return true, schedule.Passingf("the atomic migration of %s is held up: %s", job.Slots.Phrase(), why)
 			}
-			if err := cancelJob(ctx, shared, snap.Node(step.Node), job); errors.Is(err, node.ErrCancelledLate) {
+			if err := cancelJob(ctx, shared, snap, snap.Node(step.Node), job); errors.Is(err, node.ErrCancelledLate) {
 				return true, failure.Incomplete.Wrap(err)
 			} else if err != nil {
 				return true, schedule.Passing(err)
@@ -57,8 +57,8 @@ func Settle(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot) (
 }
 
 // cancelJob records the harm of a cancellation that came too late. The job has ended all the same.
-func cancelJob(ctx context.Context, shared *pair.Shared, controller *topology.Node, job topology.Job) error {
-	err := shared.Admin.CancelJob(ctx, controller, job)
+func cancelJob(ctx context.Context, shared *pair.Shared, snap *topology.Snapshot, controller *topology.Node, job topology.Job) error {
+	err := shared.Admin.CancelJob(ctx, snap, controller, job)
 	if errors.Is(err, node.ErrCancelledLate) && shared.Ledger.Opened(job.Slots).Equal(job.Slots) {
 		shared.Ledger.Harm(job.Slots, ledger.CancelledLate)
 		return nil

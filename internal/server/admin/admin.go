@@ -141,7 +141,7 @@ func (a Admin) start(ctx context.Context, snap *topology.Snapshot, step plan.Ste
 	case plan.Assert:
 		return cmp.Or(conn.BumpEpoch(ctx), a.breakTies(ctx, snap, n, step.Slots))
 	case plan.CancelJobs:
-		return a.cancelJobsOn(ctx, n, step)
+		return a.cancelJobsOn(ctx, snap, n, step)
 	}
 	return nil // a Join or a Failover is sent by the wait for it, which may have to repeat it
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/ctl/ctl/internal/system/wait"
 )
 
-func (a Admin) cancelJobsOn(ctx context.Context, n *topology.Node, step plan.Step) error {
+func (a Admin) cancelJobsOn(ctx context.Context, snap *topology.Snapshot, n *topology.Node, step plan.Step) error {
 	for _, job := range n.Jobs {
 		if job.Slots.Overlaps(step.Slots) {
-			if err := a.CancelJob(ctx, n, job); err != nil {
+			if err := a.CancelJob(ctx, snap, n, job); err != nil {
 				return err
 			}
 		}
@@ -26,7 +26,7 @@ func (a Admin) cancelJobsOn(ctx context.Context, n *topology.Node, step plan.Ste
 
 // CancelJob ends a job on its controller, and confirms that it has ended. One whose slots are changing
 // owner is left to end by itself, which the server bounds.
-func (a Admin) CancelJob(ctx context.Context, controller *topology.Node, job topology.Job) error {
+func (a Admin) CancelJob(ctx context.Context, snap *topology.Snapshot, controller *topology.Node, job topology.Job) error {
 	conn := a.Cluster.To(controller)
 	// look is nil once the job has ended.
 	look := func() (granted bool, err error) {
@@ -37,9 +37,14 @@ func (a Admin) CancelJob(ctx context.Context, controller *topology.Node, job top
 		}
 		return jobs[i].Granted, fmt.Errorf("%s has not ended its migration of %s", controller, job.Slots.Phrase())
 	}
+	// A Valkey target crashes if its import is cut off while it is paused.
+	wouldCrashTarget := func() bool {
+		target := snap.Node(job.To)
+		return controller.Dialect == topology.ValkeyAtomic && target != nil && target.Live() && a.Cluster.To(target).HoldsWrites(ctx)
+	}
 	var late error
 	err := wait.Poll(ctx, a.Wait, func() error {
-		if granted, err := look(); granted || err == nil {
+		if granted, err := look(); granted || err == nil || wouldCrashTarget() {
 			return err
 		}
 		if err := conn.CancelJob(ctx, controller.Dialect, job); errors.Is(err, node.ErrCancelledLate) {

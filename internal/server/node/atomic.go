@@ -175,3 +175,11 @@ func (c *Conn) MayImport(ctx context.Context, user string) bool {
 	}
 	return true
 }
+
+// HoldsWrites reports whether a Valkey node says that it is paused, as it is in a planned failover.
+func (c *Conn) HoldsWrites(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, c.pool.ConnectTimeout)
+	defer cancel()
+	paused := parseInfo(c.do(ctx, "INFO", "clients"))["paused_actions"]
+	return paused != "" && paused != "none"
+}
