@@ -85,6 +85,24 @@ func TestCacheIsFixedWithNoFlag(t *testing.T) {
 	x.verify()
 }
 
+// Redis 8 hides such keys, and the application changes more keys than that while the slots are counted.
+func TestFewStrayKeysAreFoundOnABusyCache(t *testing.T) {
+	t.Parallel()
+	x := newFullCache(t, testbed.Shape{})
+	x.b.Do("CONFIG", "SET", "maxmemory-policy", "volatile-lru") // which spares the stray key
+	const quietSlot = 1000
+	x.Fill(slot.Of(quietSlot), 1)
+	strand(x.c, x.b, quietSlot, int(x.c.Try("CLUSTER", "COUNTKEYSINSLOT", quietSlot).Val().(int64)))
+	for range 5 {
+		ctl(t, "check", x.Addr(), "--cache").exits(1, "that clients cannot reach")
+	}
+	ctl(t, x.fix("--stray-keys", "discard")...).exits(0)
+	for range 5 {
+		ctl(t, "check", x.Addr(), "--cache").exits(0)
+	}
+	x.verify()
+}
+
 // overfillReplicas takes them a few hundred KB past the maxmemory that they ignore, with a request that never ends.
 func (x fullCache) overfillReplicas() {
 	const size = 400 << 10

@@ -1,7 +1,9 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/slot"
@@ -49,7 +51,7 @@ func (c *Conn) CensusOfReplica(ctx context.Context, n *topology.Node) error {
 // writes cannot blur the sum, and about all slots if that is short.
 func (c *Conn) censusOfDB(ctx context.Context, n *topology.Node) (counts map[slot.Slot]int64, hidden int64, err error) {
 	if n.Memory.Tight() || !n.Allowed(topology.CheckVitals) {
-		return c.countGently(ctx)
+		return c.censusOfFullNode(ctx, n)
 	}
 	if counts, hidden, err = c.countAtOnce(ctx, n.Slots.Union(n.Marked())); err == nil && hidden > 0 {
 		return c.countAtOnce(ctx, slot.All())
@@ -57,9 +59,27 @@ func (c *Conn) censusOfDB(ctx context.Context, n *topology.Node) (counts map[slo
 	return counts, hidden, err
 }
 
-// countGently is for a node that would evict keys to hold a transaction's queue. Writes go on
-// meanwhile, so it calls keys hidden only if there were too few writes to explain them.
-func (c *Conn) countGently(ctx context.Context) (counts map[slot.Slot]int64, hidden int64, err error) {
+// censusOfFullNode is for a node that would evict keys to hold a transaction's queue.
+func (c *Conn) censusOfFullNode(ctx context.Context, n *topology.Node) (counts map[slot.Slot]int64, hidden int64, err error) {
+	counts, unexplained, changes, err := c.countGently(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	mayHide := n.Dialect == topology.RedisAtomic
+	if changes == 0 || !mayHide {
+		return counts, unexplained - changes, nil
+	}
+	notOwned := slot.Of(slices.Collect(maps.Keys(counts))...).Union(n.Marked()).Minus(n.Slots)
+	hidden, err = c.countHidden(ctx, notOwned)
+	if IsReply(err) {
+		return counts, unexplained - changes, nil
+	}
+	return counts, hidden, err
+}
+
+// countGently asks about every slot while writes go on. The counts and the node's total may
+// differ by as many keys as there were changes meanwhile.
+func (c *Conn) countGently(ctx context.Context) (counts map[slot.Slot]int64, unexplained, changes int64, err error) {
 	look := func() (keys, changes int64, err error) {
 		replies, err := c.sendAll(ctx, []command{{"INFO"}, {"DBSIZE"}})
 		if err != nil {
@@ -68,26 +88,50 @@ func (c *Conn) countGently(ctx context.Context) (counts map[slot.Slot]int64, hid
 		in := parseInfo(replies[0])
 		return integer(replies[1].Val()), in.int("rdb_changes_since_last_save") + in.int("expired_keys") + in.int("evicted_keys"), nil
 	}
-	keys, changesBefore, err := look()
+	unexplained, changesBefore, err := look()
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, 0, err
 	}
 	counts = map[slot.Slot]int64{}
 	const slotsPerTrip = 2048
 	for part := range slices.Chunk(slot.All().List(), slotsPerTrip) {
 		some, err := c.CountKeys(ctx, slot.Of(part...))
 		if err != nil {
-			return nil, 0, err
+			return nil, 0, 0, err
 		}
 		for s, count := range some {
-			counts[s], keys = count, keys-count
+			counts[s] = count
+			unexplained -= count
 		}
 	}
-	_, changes, err := look()
-	if changes < changesBefore { // a save has reset the counter; the next snapshot counts again
-		return counts, 0, err
+	_, changesAfter, err := look()
+	if changesAfter < changesBefore { // a save has reset the counter, so any key may have changed
+		return counts, unexplained, max(unexplained, 1), err
 	}
-	return counts, keys - (changes - changesBefore), err
+	return counts, unexplained, changesAfter - changesBefore, err
+}
+
+// countHidden is exact however busy the node is: one command counts all the slots that it owns,
+// so the transaction is short. The reply takes up to 600 KB for a moment, which is why a node
+// that no client writes to, and that would otherwise evict nothing, is not asked.
+func (c *Conn) countHidden(ctx context.Context, notOwned slot.Set) (hidden int64, err error) {
+	commands := append(countCommands(notOwned), slotStats(slot.All().Ranges()[0]), command{"DBSIZE"})
+	results, err := c.transact(ctx, AsOwner, commands)
+	if err = cmp.Or(err, c.firstRefusal(results)); err != nil {
+		return 0, err
+	}
+	counts := map[slot.Slot]int64{}
+	if err := c.addStats(counts, array(results[notOwned.Len()]), statKeys); err != nil {
+		return 0, err
+	}
+	for i, s := range notOwned.List() {
+		counts[s] = integer(results[i])
+	}
+	hidden = integer(results[len(results)-1])
+	for _, keys := range counts {
+		hidden -= keys
+	}
+	return hidden, nil
 }
 
 func countCommands(slots slot.Set) []command {
