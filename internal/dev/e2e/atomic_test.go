@@ -34,6 +34,7 @@ func TestAtomicEngine(t *testing.T) {
 	if testbed.DefaultBuild(t).IsValkey {
 		parallel(t, "a cancellation at the handover loses no write", func(t *testing.T) { testCancelAtTheHandover(t, true) })
 		parallel(t, "nor does it pass in silence without CLIENT PAUSE", func(t *testing.T) { testCancelAtTheHandover(t, false) })
+		parallel(t, "a source that hears too late of its handover is no success", testHandoverOutlastsThePause)
 	}
 	parallel(t, "keys that clients write again hide no lost job", testRewrittenKeysHideNoLostJob)
 	parallel(t, "no job starts on a target that refuses writes", testNoJobStartsOnATargetThatRefusesWrites)
@@ -277,4 +278,29 @@ func testCancelAtTheHandover(t *testing.T, mayPause bool) {
 	equal(t, "ctl told of that in "+o.String(), o.says("writes of that moment may be missing"), !mayPause)
 	x.Settle()
 	x.RequireIntact(data...)
+}
+
+// The source holds its writes for only so long, and then takes them for a slot that it has given away.
+func testHandoverOutlastsThePause(t *testing.T) {
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{Lines: []string{"enable-debug-command yes", "cluster-manual-failover-timeout 500"}}})
+	x.Fill(slot.Of(1), 5)
+	counter := testbed.Tag(1) + "counter"
+	x.a.Do("SET", counter, 0)
+	const all, none = -2, -1
+	var acknowledged atomic.Bool
+	var background sync.WaitGroup
+	defer background.Wait()
+	o := once(1, request.startsJob, func() {
+		x.a.Do("DEBUG", "DROP-CLUSTER-PACKET-FILTER", all)
+		background.Go(func() {
+			testbed.Until(t, "the target has the slot", func() bool { return x.b.Slots().Has(1) })
+			acknowledged.Store(x.a.Try("INCR", counter).Err() == nil)
+			x.a.Do("DEBUG", "DROP-CLUSTER-PACKET-FILTER", none)
+			x.b.Do("CLUSTER", "MEET", x.a.Host, x.a.Port)
+		})
+	}).run(t, x.reshard(x.b, "1")...)
+	background.Wait()
+	equal(t, "the source took the write", acknowledged.Load(), true)
+	equal(t, "the counter, which has lost it", x.b.Do("GET", counter), "0")
+	o.exits(1, "writes of that moment may be missing")
 }

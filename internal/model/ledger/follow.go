@@ -19,6 +19,8 @@ type leader struct {
 	mark *continuity.Mark
 	// exposed is the slots whose keys a promotion deletes while they are open.
 	exposed slot.Set
+	// lapsed is the slots that it went on serving after it had told a job's target to take them.
+	lapsed slot.Set
 	// questions has one for each predecessor that this snapshot puts in doubt, by its run id.
 	questions map[string]*Question
 }
@@ -33,7 +35,7 @@ func (l *Ledger) Follow(snap *topology.Snapshot, primaryOf PrimaryOf) {
 	for _, sh := range l.shards {
 		if n := primaryOf(sh.first.ID); n != nil {
 			exposed := guard.Exposed(l.start, sh.first, slot.All())
-			leaders[sh.first.ID] = &leader{n, new(continuity.Of(n)), exposed, map[string]*Question{}}
+			leaders[sh.first.ID] = &leader{n, new(continuity.Of(n)), exposed, lapsedSlots(n), map[string]*Question{}}
 			l.followShard(sh, snap, n, handedOver)
 		}
 	}
@@ -74,6 +76,8 @@ func (l *Ledger) followShard(sh *shard, snap *topology.Snapshot, n *topology.Nod
 
 func (e *entry) followSource(s slot.Slot, from, to *leader) {
 	switch hasMoved := to != nil && to.node.Slots.Has(s); {
+	case hasMoved && e.atomic && from.lapsed.Has(s):
+		e.harm = cmp.Or(e.harm, CancelledLate)
 	case hasMoved && e.atomic && servedLastJob(from.node, to.node, s):
 	case hasMoved && e.source.isOutdated(from.node, to.node):
 		e.harm = cmp.Or(e.harm, Outdated)

@@ -76,7 +76,7 @@ func (l Loss) String() string {
 		return fmt.Sprintf("%s froze with keys of %s still to send, and was replaced; it sends them when it wakes, "+
 			"which brings back any that clients have deleted", l.Shard, slots)
 	case CancelledLate:
-		return fmt.Sprintf("a job of %s was cancelled just as %s changed owner, so writes of that moment may be missing", l.Shard, slots)
+		return fmt.Sprintf("a job of %s was cancelled, or timed out, just as %s changed owner, so writes of that moment may be missing", l.Shard, slots)
 	case HalfClaimed:
 		return fmt.Sprintf("%s failed over just as it took %s, and may take its shard back without its heir's writes", l.Shard, slots)
 	case RolledBack:

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ctl/ctl/internal/model/continuity"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -81,6 +82,18 @@ func servedLastJob(heir, target *topology.Node, x slot.Slot) bool {
 		}
 	}
 	return false
+}
+
+// lapsedSlots is the slots whose latest job on the node has lapsed.
+func lapsedSlots(source *topology.Node) (slots slot.Set) {
+	for _, job := range slices.Backward(source.PastJobs) {
+		if job.Lapsed {
+			slots = slots.Union(job.Slots)
+		} else if !slots.Empty() {
+			slots = slots.Minus(job.Slots)
+		}
+	}
+	return slots
 }
 
 // Duplicates is why both ends of a move can have a key.

@@ -56,6 +56,8 @@ type Job struct {
 	// Granted is true of a Valkey source that has told the target to take the slots. It holds its
 	// clients' writes until it hears that the target has.
 	Granted bool
+	// Lapsed is true of such a source that heard nothing in time, and let its clients write again.
+	Lapsed bool
 }
 
 // Active reports whether the job can still move its slots.

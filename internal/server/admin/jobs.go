@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ctl/ctl/internal/model/plan"
 	"github.com/ctl/ctl/internal/model/topology"
@@ -40,10 +41,11 @@ func (a Admin) CancelJob(ctx context.Context, snap *topology.Snapshot, controlle
 	// A Valkey target crashes if its import is cut off while it is paused.
 	wouldCrashTarget := func() bool {
 		target := snap.Node(job.To)
-		return controller.Dialect == topology.ValkeyAtomic && target != nil && target.Live() && a.Cluster.To(target).HoldsWrites(ctx)
+		return controller.Dialect == topology.ValkeyAtomic && target != nil && target.Live() && a.Cluster.To(target).MayHoldWrites(ctx)
 	}
+	const longestPause = 11 * time.Second // of a Valkey handover or failover, by default
 	var late error
-	err := wait.Poll(ctx, a.Wait, func() error {
+	err := wait.Poll(ctx, max(a.Wait, longestPause), func() error {
 		if granted, err := look(); granted || err == nil || wouldCrashTarget() {
 			return err
 		}

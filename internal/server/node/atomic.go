@@ -60,6 +60,7 @@ func (c *Conn) CancelJob(ctx context.Context, d topology.Dialect, job topology.J
 	// Cancelling lets the source's clients write again, even if the target is already taking the slots.
 	// So ctl holds them itself, if it may, until it has seen how far the job had come.
 	const hold = 2 * time.Second
+	pausedByOther := parseInfo(c.do(ctx, "INFO", "clients"))["paused_reason"] == "client_pause"
 	steps := []command{{"CLUSTER", "GETSLOTMIGRATIONS"}, {"CLUSTER", "CANCELSLOTMIGRATIONS"}}
 	results, err := c.transact(ctx, AsOwner, append(steps, command{"CLIENT", "PAUSE", hold.Milliseconds(), "WRITE"}))
 	held := err == nil
@@ -72,7 +73,9 @@ func (c *Conn) CancelJob(ctx context.Context, d topology.Dialect, job topology.J
 	late := slices.ContainsFunc(array(results[0]), func(entry any) bool { return readJob(d, fields(entry)).Granted })
 	if held {
 		late = late && wait.Poll(ctx, hold-hold/4, func() error { return c.hasLost(ctx, job.Slots) }) != nil
-		_ = c.ResumeWrites(ctx) // the pause also ends by itself
+	}
+	if held && !pausedByOther { // a node has one pause for all who ask
+		_ = c.ResumeWrites(ctx) // it also ends by itself
 	}
 	if late {
 		return fmt.Errorf("%s: %w", job.Slots.Phrase(), ErrCancelledLate)
@@ -127,6 +130,7 @@ func readJob(d topology.Dialect, f map[string]any) topology.Job {
 		To:      topology.NodeID(either("dest", "target_node")),
 		Message: either("last_error", "message"),
 		Granted: str(f["state"]) == "failover-granted",
+		Lapsed:  strings.HasPrefix(str(f["message"]), "Unpaused before migration completed"),
 	}
 	var err error
 	if job.Slots, err = slot.ParseSet(strings.Join(strings.Fields(either("slots", "slot_ranges")), ",")); err != nil {
@@ -176,10 +180,11 @@ func (c *Conn) MayImport(ctx context.Context, user string) bool {
 	return true
 }
 
-// HoldsWrites reports whether a Valkey node says that it is paused, as it is in a planned failover.
-func (c *Conn) HoldsWrites(ctx context.Context) bool {
+// MayHoldWrites is true of a Valkey node that is paused, as it is in a planned failover, or too slow to say.
+func (c *Conn) MayHoldWrites(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.pool.ConnectTimeout)
 	defer cancel()
-	paused := parseInfo(c.do(ctx, "INFO", "clients"))["paused_actions"]
-	return paused != "" && paused != "none"
+	reply := c.do(ctx, "INFO", "clients")
+	paused := parseInfo(reply)["paused_actions"]
+	return IsTimeout(reply.Err()) || (paused != "" && paused != "none")
 }

@@ -112,8 +112,8 @@ func (c *Conn) countGently(ctx context.Context) (counts map[slot.Slot]int64, une
 }
 
 // countHidden is exact however busy the node is: one command counts all the slots that it owns,
-// so the transaction is short. The reply takes up to 600 KB for a moment, which is why a node
-// that no client writes to, and that would otherwise evict nothing, is not asked.
+// so the transaction is short. For a moment the reply takes up to 130 bytes a slot, which is why
+// a node whose keys are not changing, and that would otherwise evict nothing, is not asked.
 func (c *Conn) countHidden(ctx context.Context, notOwned slot.Set) (hidden int64, err error) {
 	commands := append(countCommands(notOwned), slotStats(slot.All().Ranges()[0]), command{"DBSIZE"})
 	results, err := c.transact(ctx, AsOwner, commands)
