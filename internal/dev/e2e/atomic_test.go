@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -191,10 +192,15 @@ func TestAFailoverJustAfterAJobIsNoAlarm(t *testing.T) {
 		app := x.Write(testbed.Workload{Slots: slotsOfA.Head(4)})
 		afterStart := func(r request) bool {
 			defer func() { started = started || r.startsJob() }()
-			return started
+			return started && r.starts // the rest of the job's own round trip has yet to be delivered
 		}
 		once(1, afterStart, func() {
-			testbed.Until(t, "the replica knows of the move", func() bool { return successor.View().SlotsOf(x.b.View().Self).Has(1) })
+			testbed.Eventually(t, func() error {
+				if successor.View().SlotsOf(x.b.View().Self).Has(1) {
+					return nil
+				}
+				return fmt.Errorf("the replica does not know of the move:\n%s", successor.Do("CLUSTER", "NODES"))
+			})
 			x.FailOver(successor)
 		}).run(t, x.reshard(x.b, "1", "--engine", engine, "--connect-timeout", "1m")...).exits(0)
 		app.Verify()

@@ -16,6 +16,9 @@ import (
 
 const cachePolicy = "allkeys-lru"
 
+// unwrittenSlot is one that a cache's application leaves alone. To roll back any other can harm a write, and so exits 1.
+const unwrittenSlot = 2
+
 // fullCache is a trio with replicas, whose every node is at its maxmemory, under the application.
 type fullCache struct {
 	trio
@@ -28,7 +31,7 @@ func newFullCache(t *testing.T, shape testbed.Shape) fullCache {
 	shape.Replicas = 1
 	x := fullCache{trio: newTrio(t, shape)}
 	x.maxMemory = x.FillCache(cachePolicy)
-	x.app = x.Write(testbed.Workload{Slots: slot.Span(0, 599), Cache: true})
+	x.app = x.Write(testbed.Workload{Slots: slot.Span(0, 599).Minus(slot.Of(unwrittenSlot)), Cache: true})
 	return x
 }
 
@@ -78,10 +81,10 @@ func TestCacheIsFixedWithNoFlag(t *testing.T) {
 	ctl(t, x.fix()...).exits(0)
 	equal(t, "the owner after a fix", x.OwnerOf(1), x.b)
 
-	x.halfMove(2)
+	x.halfMove(unwrittenSlot)
 	x.Load(testbed.Strings{Prefix: testbed.Tag(3), Count: 200, Size: 500}) // takes the room that a has gained
 	ctl(t, x.fix("--roll-back")...).exits(0, "is undone")
-	equal(t, "the owner after a roll-back", x.OwnerOf(2), x.a)
+	equal(t, "the owner after a roll-back", x.OwnerOf(unwrittenSlot), x.a)
 	x.verify()
 }
 
