@@ -84,26 +84,27 @@ func (m *movedKeys) requireKept(ctx context.Context, cluster *discover.Cluster, 
 	return nil
 }
 
-// isWitnessedOn reports whether n has all of the last keys, which vouches for the earlier ones.
+// isWitnessedOn looks on n for the last keys, which vouch for the earlier ones.
 func (p position) isWitnessedOn(ctx context.Context, cluster *discover.Cluster, n *topology.Node) bool {
-	witnesses := p.trail.Witnesses(time.Now())
-	if p.overwritten || len(witnesses) == 0 || continuity.Of(n).WritesOf(p.mark) == continuity.Dropped {
+	if p.overwritten || continuity.Of(n).WritesOf(p.mark) == continuity.Dropped {
 		return false
 	}
-	for place, names := range witnesses {
+	found := map[string]ledger.Sighting{}
+	for place, names := range p.trail.Witnesses(time.Now()) {
 		keys := make([]node.Key, len(names))
 		for i, name := range names {
-			keys[i].Name = name
+			keys[i].Name, found[name] = name, ledger.Nowhere
 		}
-		var found []node.Lifetime
-		// A primary that has just started turns keys away for two seconds.
-		err := wait.Poll(ctx, 5*time.Second, func() (err error) {
-			found, err = cluster.To(n).DB(place.DB).LifetimesAs(ctx, node.AsOwner, keys)
+		// A primary that has just started turns keys away for two seconds. Keys that it never shows stay Nowhere.
+		_ = wait.Poll(ctx, 5*time.Second, func() error {
+			lifetimes, err := cluster.To(n).DB(place.DB).LifetimesAs(ctx, node.AsOwner, keys)
+			for i, life := range lifetimes {
+				if err == nil && life.Exists {
+					found[names[i]] = ledger.OnTarget
+				}
+			}
 			return err
 		})
-		if err != nil || slices.ContainsFunc(found, func(l node.Lifetime) bool { return !l.Exists }) {
-			return false
-		}
 	}
-	return true
+	return p.trail.VouchesForRestart(found)
 }

@@ -64,6 +64,7 @@ func (o outcome) evicted() (keys int64) {
 
 // requireEvictions holds the figure in a command's JSON to what the server has counted meanwhile.
 func requireEvictions(s *testbed.Server, run func() outcome) {
+	s.FillUntilItEvicts() // it regains room as an earlier command's buffers are freed
 	before := s.Number("evicted_keys")
 	o := run().exits(0)
 	o.t.Helper()

@@ -17,7 +17,7 @@ func (c *Cluster) FillCache(policy string) (maxMemory int64) {
 		s.LimitMemory(maxMemory, policy)
 	}
 	for _, s := range c.Primaries() {
-		s.fillUntilItEvicts()
+		s.FillUntilItEvicts()
 	}
 	for _, primary := range c.Primaries() {
 		if replica := c.ReplicaOf(primary); replica != nil {
@@ -42,7 +42,8 @@ func (s *Server) LimitMemory(maxMemory int64, policy string) {
 	}
 }
 
-func (s *Server) fillUntilItEvicts() {
+// FillUntilItEvicts takes up whatever room a primary has.
+func (s *Server) FillUntilItEvicts() {
 	s.t.Helper()
 	const mostBatches, batchSize, stride, day = 1000, 100, 7919, 24 * 60 * 60
 	slots := s.Slots().List()

@@ -108,6 +108,11 @@ func (e *entry) vouch(successor *continuity.Mark) {
 	e.cause, e.question, e.stored = "", nil, successor
 }
 
+// VouchesForRestart is the same rule for a node that has restarted, where no deletion is excused.
+func (t Trail) VouchesForRestart(found map[string]Sighting) bool {
+	return (&Question{Trail: t, restarted: true}).isVouchedFor(found, false)
+}
+
 // isVouchedFor allows for clients that have deleted a few of the witnesses, and for clients that
 // have written a few of them again. Lost keys are all the last ones, which deleted keys seldom are.
 func (q *Question) isVouchedFor(found map[string]Sighting, clientsRemove bool) bool {
