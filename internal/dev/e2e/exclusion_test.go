@@ -95,10 +95,12 @@ func TestAWaitTakesTheLeaseAgainAfterALostTunnel(t *testing.T) {
 func TestAWaitEndsIfAnotherRunHasTakenTheCluster(t *testing.T) {
 	t.Parallel()
 	x := newTrio(t, testbed.Shape{Replicas: 1})
-	leaving, other := x.ReplicaOf(x.a), x.c.NewClient(0, time.Minute)
+	leaving := x.ReplicaOf(x.a)
 	isReset := func(r request) bool {
 		if r.is("CLUSTER RESET") {
-			must(t, other.Do(t.Context(), "CLIENT", "SETNAME", "ctl-lease/2020").Err())
+			for _, s := range x.Servers { // as a run does; the tunnel may return in the middle of a snapshot
+				must(t, s.NewClient(0, time.Minute).Do(t.Context(), "CLIENT", "SETNAME", "ctl-lease/2020").Err())
+			}
 		}
 		return r.is("CLUSTER RESET")
 	}
