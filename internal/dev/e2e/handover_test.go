@@ -185,6 +185,8 @@ func TestATargetThatHasJustFilledUpStillTakesItsSlots(t *testing.T) {
 	data := x.Fill(slot.Span(0, 19), 2)
 	once(1, request.assignsSlots, func() { x.b.Do("CONFIG", "SET", "maxmemory", 1) }).
 		run(t, x.reshard(x.b, "0-19", "--engine", "classic")...).exits(0)
+	equal(t, "the target's slots", x.b.Slots().String(), "0-19,200-399")
+	x.b.Do("CONFIG", "SET", "maxmemory", 0) // Redis 6.2 would refuse the transaction that counts its keys
 	x.RequireIntact(data...)
 }
 
