@@ -11,6 +11,8 @@ type Facts struct {
 	Vitals
 	StateOK  bool
 	Settings Settings
+	// HasStood is true if the process has ever asked for votes, or will not say.
+	HasStood bool
 
 	// The rest is known only in a full snapshot.
 	Libraries      map[string]string // function library name to a digest of its code; nil if unknown

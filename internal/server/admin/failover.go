@@ -3,6 +3,8 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -25,31 +27,88 @@ func (a Admin) awaitFailover(ctx context.Context, before *topology.Snapshot, ste
 // Promote has a replica take over from its live primary, and the other replicas follow it. It does
 // not wait for any node to sync.
 func (a Admin) Promote(ctx context.Context, replica, primary topology.NodeID) error {
-	// A server drops an attempt after 5 s, as happens when primaries voted in this shard just
-	// before. Each attempt holds the shard's writes, so there are only a few.
-	const betweenAttempts, mostAttempts = 10 * time.Second, 4
-	var lastAttempt time.Time
-	attempts := 0
-	var unfit error
-	var inSync []topology.NodeID
-	err := a.Agree(ctx, topology.Among(replica, primary), func(snap *topology.Snapshot) error {
-		if n := snap.Node(replica); n != nil && n.InSync() && canBeHeard(snap, n) && time.Since(lastAttempt) > betweenAttempts && attempts < mostAttempts {
-			// The plan may be from before the replica had the data.
-			if unfit = guard.RequireWholeCopy(cmp.Or(snap.Node(primary), n), n); unfit != nil {
-				return nil //nolint:nilerr // it ends the wait, and is returned below
+	p := &promotion{Admin: a, began: time.Now()}
+	for {
+		err := p.await(ctx, replica, primary)
+		// Time that was spent on old votes does not count, unless the operator set the limit.
+		waitedForVotes := p.heldBack && a.ExtendsWait && ctx.Err() == nil
+		if err == nil || p.final != nil || !waitedForVotes {
+			return cmp.Or(p.final, err)
+		}
+		p.heldBack = false
+	}
+}
+
+// promotion is the attempts to promote one replica.
+type promotion struct {
+	Admin
+	began, lastAttempt time.Time
+	attempts           int
+	mustElect          bool  // the user may not hand the shard over
+	heldBack           bool  // it has waited for old votes to lapse, which they do within a bound
+	final              error // ends the attempts
+	inSync             []topology.NodeID
+}
+
+func (p *promotion) await(ctx context.Context, replica, primary topology.NodeID) error {
+	return p.Agree(ctx, topology.Among(replica, primary), func(snap *topology.Snapshot) error {
+		n, old := snap.Node(replica), snap.Node(primary)
+		if n != nil && old != nil && n.InSync() && canBeHeard(snap, n) && p.mayTry() {
+			if err := p.attempt(ctx, snap, n, old); p.final != nil {
+				return nil // it ends the wait
+			} else if err != nil {
+				return err
 			}
-			if err := a.Cluster.To(n).Failover(ctx); err != nil {
-				return err // it refuses for as long as its bus link to the primary is being renewed
-			}
-			lastAttempt, attempts = time.Now(), attempts+1
-			inSync = topology.IDs(snap.Where(func(r *topology.Node) bool { return r.InSync() && r.Primary == primary }))
 		}
 		if err := promoted(snap, replica); err != nil {
 			return err
 		}
-		return a.redirectReplicas(ctx, snap, inSync, primary, replica)
+		return p.redirectReplicas(ctx, snap, p.inSync, primary, replica)
 	})
-	return cmp.Or(unfit, err)
+}
+
+// mayTry allows only a few attempts, since each holds the shard's writes. A server drops one after 5 s.
+func (p *promotion) mayTry() bool {
+	const betweenAttempts, mostAttempts = 10 * time.Second, 4
+	return p.attempts < mostAttempts && time.Since(p.lastAttempt) > betweenAttempts
+}
+
+// attempt prefers the servers' own election, unless an earlier one could spoil it.
+func (p *promotion) attempt(ctx context.Context, snap *topology.Snapshot, replica, primary *topology.Node) error {
+	// The plan may be from before the replica had the data.
+	if p.final = guard.RequireWholeCopy(primary, replica); p.final != nil {
+		return p.final
+	}
+	p.inSync = topology.IDs(snap.Where(func(n *topology.Node) bool { return n.InSync() && n.Primary == primary.ID }))
+	following := max(p.Cluster.To(replica).LinkAge(ctx), time.Since(p.began))
+	if snap.MayMeetOldElection(replica, following) && !p.mustElect {
+		err := p.handOver(ctx, replica, primary)
+		if p.mustElect = errors.Is(err, errCannotHandOver); !p.mustElect {
+			if errors.Is(err, errTwoPrimaries) {
+				p.final = err
+			}
+			p.countAttempt()
+			return err
+		}
+	}
+	if replica.MayHoldOldVotes(following) {
+		p.heldBack = true
+		return fmt.Errorf("%s must forget its last election, which takes up to %s, since %w", replica, replica.ElectionMemory(), errCannotHandOver)
+	}
+	if err := p.Cluster.To(replica).Failover(ctx); err != nil {
+		return err // it refuses for as long as its bus link to the primary is being renewed
+	}
+	p.countAttempt()
+	if primary.Server.StaysPausedWhenReplaced() {
+		const longestElection = 5 * time.Second
+		_ = p.releaseOnceReplaced(ctx, primary, longestElection) // the wait that follows judges the outcome
+	}
+	return nil
+}
+
+func (p *promotion) countAttempt() {
+	p.lastAttempt = time.Now()
+	p.attempts++
 }
 
 // redirectReplicas is nil once the expected nodes answer, and none follows the old primary. A replica

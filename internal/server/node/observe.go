@@ -80,6 +80,7 @@ func (c *Conn) observe(ctx context.Context, earlier *topology.Node) (*topology.N
 	}
 	n.Vitals, n.Zone = in.vitals(c.pool.Caches), in["availability_zone"]
 	n.StateOK = in["cluster_state"] == "ok"
+	n.HasStood = in.int("cluster_stats_messages_auth-req_sent") > 0 || replies[1].Err() != nil
 	noteDenied(n, topology.CheckState, replies[1].Err())
 	noteDenied(n, topology.CheckVitals, replies[2].Err())
 	if earlier == nil {

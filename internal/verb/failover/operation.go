@@ -3,6 +3,7 @@ package failover
 import (
 	"context"
 
+	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
 	"github.com/ctl/ctl/internal/server/discover"
@@ -34,4 +35,15 @@ func Operation(names []string, place string) operation.Once {
 		}
 		return &operation.Change{Actions: []operation.Action{p}, Risks: Risks(snap, p.List)}, err
 	}
+}
+
+// Run does not advise a second run for one shard, which after a late failure would undo the first.
+func (p *Promotion) Run(ctx context.Context, s *operation.Session) (bool, error) {
+	changed, err := p.Steps.Run(ctx, s)
+	if err == nil || p.Evacuation {
+		return changed, err
+	}
+	return changed, failure.Incomplete.Errorf("%w", err).
+		Next("read the logs of those nodes, and see whether %s is the primary now; if it is, another failover would swap the roles back",
+			p.Snapshot.Name(p.List[0].Node)).Run("info")
 }
