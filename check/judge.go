@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ctl/ctl/internal/model/advice"
+	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/health"
 	"github.com/ctl/ctl/internal/model/placement"
 	"github.com/ctl/ctl/internal/model/slot"
@@ -20,6 +21,7 @@ type Options struct {
 	Strict bool          // warnings fail too
 	Wait   time.Duration // keep looking until the cluster passes
 	Zones  placement.Zones
+	Ignore []health.Code // warnings that the operator knows of
 	// OpenSlotsFail counts the slots that a running ctl has open as an error too, as redis-cli would.
 	OpenSlotsFail bool
 	// SetupOnlyWarns lets the findings on the setup pass, which redis-cli does not look for.
@@ -51,6 +53,7 @@ func Judge(snap *topology.Snapshot, findings health.Findings, o Options) (Report
 	for _, risk := range placement.StandingRisks(snap) {
 		findings = append(findings, riskFinding(risk))
 	}
+	findings = findings.Where(func(f health.Finding) bool { return !slices.Contains(o.Ignore, f.Code) })
 	r := Report{Snapshot: snap, Status: findings.Status(), Findings: findings.Sorted(), Strict: o.Strict}
 	for _, n := range snap.Nodes {
 		r.Skipped = append(r.Skipped, n.Denied...)
@@ -86,4 +89,23 @@ func riskFinding(r placement.Risk) health.Finding {
 	}
 	return health.New(code, topology.IDs(nodes), slots, fmt.Sprintf("losing %s would lose %s", r.Domain, strings.Join(losses, ", and ")),
 		advice.Run("fix", "--placement"))
+}
+
+// ParseIgnored reads the codes of --ignore. An error cannot be ignored, as a check would then pass a cluster that fails its clients.
+func ParseIgnored(names []string) (codes []health.Code, err error) {
+	for _, name := range names {
+		code := health.Code(strings.TrimSpace(name))
+		switch {
+		case slices.Contains(health.Errors, code):
+			return nil, failure.Usage.Errorf("--ignore takes only warnings, and %s is an error", code).Next("leave it out, and mend what it reports")
+		case !slices.Contains(health.Warnings, code):
+			var known []string
+			for _, warning := range health.Warnings {
+				known = append(known, string(warning))
+			}
+			return nil, failure.Usage.Errorf("--ignore %.40q is not the code of a warning", name).Next("give one of %s", strings.Join(known, ", "))
+		}
+		codes = append(codes, code)
+	}
+	return codes, nil
 }

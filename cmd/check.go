@@ -20,6 +20,7 @@ func (a *app) checkCommand() *cobra.Command {
 	var o check.Options
 	var format checkFormat
 	var all bool
+	var ignored []string
 	command := &cobra.Command{
 		Use:   "check ADDR",
 		Short: "Say what is wrong, and what to do about it",
@@ -33,9 +34,12 @@ the exit code is.`,
 		Example: `  ctl check 10.0.0.1:6379
   ctl check 10.0.0.1:6379 --wait 60s --json | jq -r '.findings[].code'
   ctl check --topology nodes.txt`,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) (err error) {
 			a.ui.ExpectCheck()
 			if err := a.useFormat(&format); err != nil {
+				return err
+			}
+			if o.Ignore, err = check.ParseIgnored(ignored); err != nil {
 				return err
 			}
 			o.OpenSlotsFail, o.SetupOnlyWarns = a.ui.IsRedisCLI(), a.ui.IsRedisCLI()
@@ -61,6 +65,7 @@ the exit code is.`,
 	command.Flags().BoolVar(&all, "all", false, "list every finding in full, however many there are")
 	choiceFlag(command, &format, "format", "the form of the result", checkText, checkJSON, checkPrometheus)
 	durationFlag(command.Flags(), &o.Wait, "wait", 0, time.Second, "keep looking this long for the cluster to pass")
+	ignoreFlag(command, &ignored)
 	a.topologyFlag(command)
 	a.zoneFlag(command)
 	return command

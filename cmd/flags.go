@@ -84,3 +84,7 @@ func (a *app) topologyFlag(command *cobra.Command) {
 func periodFlag(command *cobra.Command, period *time.Duration) {
 	durationFlag(command.Flags(), period, "period", 5*time.Second, time.Second, "with --by cpu or network, measure for this long")
 }
+
+func ignoreFlag(command *cobra.Command, codes *[]string) {
+	command.Flags().StringSliceVar(codes, "ignore", nil, "leave out the warnings with this `CODE`; repeatable")
+}

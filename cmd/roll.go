@@ -4,8 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ctl/ctl/internal/verb/roll"
 	"github.com/spf13/cobra"
+
+	"github.com/ctl/ctl/internal/verb/roll"
 )
 
 func (a *app) rollCommand() *cobra.Command {
@@ -39,7 +40,12 @@ ctl stops at the first failure, and prints the command that continues the run.`,
 				}
 			}
 			a.wait, options.Command.Output = limit, a.ui.Stderr()
-			return a.change(where, roll.Operation(options))
+			s, err := a.open(where, toChange)
+			if err != nil {
+				return err
+			}
+			a.ui.Hide(secretsInShell(options.Command.Text, s.Cluster.Password)...)
+			return a.run(s, roll.Operation(options))
 		}),
 	}
 	flags := command.Flags()

@@ -41,3 +41,19 @@ func secretsIn(root *cobra.Command, args []string) (secrets []text.Secret) {
 func isFlag(root *cobra.Command, name string) bool {
 	return slices.ContainsFunc(withSubcommands(root), func(command *cobra.Command) bool { return command.Flag(canonical(name)) != nil })
 }
+
+// secretsInShell finds the passwords in a shell command: ctl's own, and any word after a flag that takes one.
+func secretsInShell(command, own string) []text.Secret {
+	secrets := text.Unmistakable(own)
+	for word := range strings.FieldsSeq(command) {
+		secrets = append(secrets, text.URLPasswords(word)...)
+	}
+	for _, match := range shellPassword.FindAllStringSubmatch(command, -1) {
+		lead, password := match[1], match[2]
+		secrets = append(append(secrets, text.Secret{Lead: lead, Password: password}), text.Unmistakable(password)...)
+	}
+	return secrets
+}
+
+// shellPassword leaves out a variable, which gives nothing away, and what looks like a further flag.
+var shellPassword = regexp.MustCompile(`((?:\s-a\s+|--(?:pass|password|requirepass|masterauth|primaryauth)[\s=]+|CLI_AUTH=)['"]?)([^\s'"$;-][^\s'";]*)`)

@@ -18,6 +18,7 @@ import (
 var storableFlags = []string{
 	"replicas", "engine", "pipeline", "timeout", "max-stall", "max-key-stall", "limit-keys", "limit-bytes", "rescue-dir",
 	"wait", "period", "threshold", "by", "weight-by", "use-empty-primaries", "strict", "top", "format", "wide", "interval", "from-replicas",
+	"ignore",
 }
 
 var passwordSources = []string{"pass", "pass-file", "askpass"}

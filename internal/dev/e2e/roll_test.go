@@ -96,7 +96,7 @@ func TestRollRestartsEveryNode(t *testing.T) {
 	equal(t, "restarts so far", len(r.restarted), 0)
 
 	app := x.Write(testbed.Workload{Seed: 1})
-	o := r.roll(r.command(), "--json").exits(0, `"changed": true`, "asking for")
+	o := r.roll(r.command(), "--json").exits(0, `"changed": true`, "asking for").lacks("not healthy")
 	o.json()
 	app.Verify()
 	r.requireRolled(3)
@@ -208,4 +208,18 @@ func TestRollStopsWhenARestartCostsKeys(t *testing.T) {
 		r.whileDown = func(s *testbed.Server) { s.Lines = append(s.Lines, "maxmemory 4mb", "maxmemory-policy allkeys-lru") }
 		r.roll(r.command(), "--accept-downtime").exits(1, "came back without", "Stopped with 0 of")
 	})
+}
+
+func TestRollShowsNoPasswordOfItsCommand(t *testing.T) {
+	t.Parallel()
+	c := testbed.Form(t, testbed.Shape{Primaries: 1, Replicas: 1})
+	for password, command := range map[string]string{
+		"Own-s3cret":   "echo 'Own-s3cret'; exit 3", // which only its being ctl's own password gives away
+		"Other-s3cret": "true -a Other-s3cret; exit 3",
+		"hunter":       "true --pass hunter; exit 3",
+	} {
+		w := &wire{env: map[string]string{"REDISCLI_AUTH": "Own-s3cret"}}
+		w.run(t, "roll", c.Addr(), "--user", "default", "--yes", "--exec", command).exits(1, "exit status 3", "***").lacks(password)
+		w.run(t, "roll", c.Addr(), "--user", "default", "--simulate", "--json", "--exec", command).exits(0, "***").lacks(password)
+	}
 }

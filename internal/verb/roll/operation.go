@@ -84,7 +84,7 @@ func readHealthy(ctx context.Context, s *operation.Session, cutoff time.Time) (s
 		}
 		due = DueAt(snap, asked, cutoff)
 		if err := requireHealthy(snap, health.Examine(snap), due); err != nil {
-			return cmp.Or[error](wait.Sleep(ctx, lookInterval), failure.Refused.Errorf("%w", err).Run("check"))
+			return cmp.Or[error](wait.Sleep(ctx, lookInterval), failure.Refused.Errorf("the cluster is not healthy: %w", err).Run("check"))
 		}
 		return nil
 	})

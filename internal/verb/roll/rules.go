@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,13 +26,13 @@ func requireHealthy(snap *topology.Snapshot, findings health.Findings, due Due) 
 			continue
 		}
 		if f.IsError() || f.Code == health.RunningMigration {
-			return fmt.Errorf("the cluster is not healthy: %s", f.Message)
+			return errors.New(f.Message)
 		}
 	}
 	for _, n := range snap.Nodes {
 		switch {
 		case !n.Live():
-			return fmt.Errorf("the cluster is not healthy: %s %s", n, n.Fault.Detail)
+			return fmt.Errorf("%s %s", n, n.Fault.Detail)
 		case n.RunID == "":
 			return fmt.Errorf("%s does not let this user run INFO, so ctl cannot tell when it has restarted", n)
 		case n.IsReplica() && !excused(n.ID):

@@ -83,7 +83,7 @@ func (r *run) awaitHealthy(ctx context.Context) (*topology.Snapshot, error) {
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
-		err = fmt.Errorf("after %s, %w", r.session.Wait, err)
+		err = fmt.Errorf("after %s, the cluster is not healthy: %w", r.session.Wait, err)
 	}
 	return snap, err
 }

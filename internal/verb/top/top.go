@@ -21,6 +21,7 @@ import (
 type Options struct {
 	Interval time.Duration
 	Count    int // 0 for no end
+	Ignore   []health.Code
 }
 
 // Sample is the cluster at one moment.
@@ -39,7 +40,7 @@ type Sample struct {
 // Run passes samples to show until it has Count of them, show fails, or ctx ends. It outlasts an
 // outage of the whole cluster, unless that takes in the first sample or the last.
 func (o Options) Run(ctx context.Context, s *operation.Session, show func(Sample) error) error {
-	sampler := sampler{cluster: s.Cluster, watch: s.Cluster.Watch(), zones: s.Zones}
+	sampler := sampler{cluster: s.Cluster, watch: s.Cluster.Watch(), zones: s.Zones, ignore: o.Ignore}
 	ticker := time.NewTicker(o.Interval)
 	defer ticker.Stop()
 	for taken := 1; ; taken++ {
@@ -64,6 +65,7 @@ type sampler struct {
 	cluster  *discover.Cluster
 	watch    *discover.Watch
 	zones    placement.Zones
+	ignore   []health.Code
 	earlier  *topology.Snapshot
 	suspects health.Suspects
 
@@ -86,7 +88,7 @@ func (s *sampler) take(ctx context.Context) Sample {
 	confirmed = confirmed.Where(func(f health.Finding) bool {
 		return f.Code != health.RunInProgress && f.Code != health.RunningMigration
 	})
-	report, err := check.Judge(snap, confirmed, check.Options{Zones: s.zones})
+	report, err := check.Judge(snap, confirmed, check.Options{Zones: s.zones, Ignore: s.ignore})
 	if err != nil {
 		return Sample{Time: now, Err: err}
 	}
