@@ -52,25 +52,39 @@ func TestOldVotesAreWaitedOutWithoutAScript(t *testing.T) {
 	app.Verify()
 }
 
-// By then the pause may be over, and the primary ahead.
-func TestALateTakeoverDoesNothing(t *testing.T) {
+func isTakeover(r request) bool { return r.is("EVAL") && strings.Contains(r.words[1], "TAKEOVER") }
+
+func TestADisturbedHandoverLosesNoWrite(t *testing.T) {
 	t.Parallel()
-	if testbed.DefaultBuild(t).IsValkey {
-		t.Skip("Valkey forgets an election, so ctl never hands a shard over by itself")
+	if build := testbed.DefaultBuild(t); build.IsValkey && build.AtLeast(9, 0) {
+		t.Skip("this server forgets an election, so ctl never hands a shard over by itself")
 	}
-	x := newTrio(t, testbed.Shape{Replicas: 1})
-	app := x.Write(testbed.Workload{Slots: slotsOfA.Head(20)})
-	x.swapRoles(newWire(nil))
-	x.swapRoles(newWire(nil))
-	takeovers := 0
-	isTakeover := func(r request) bool { return r.is("EVAL") && strings.Contains(r.words[1], "TAKEOVER") }
-	x.swapRoles(once(1, isTakeover, func() { time.Sleep(2500 * time.Millisecond) }).alsoWatching(func(r request) {
-		if isTakeover(r) {
-			takeovers++
-		}
-	}))
-	equal(t, "a second attempt was needed", takeovers > 1, true)
-	app.Verify()
+	for name, c := range map[string]struct {
+		delay    time.Duration
+		fate     fate
+		attempts int
+	}{
+		"the request comes late": {2500 * time.Millisecond, deliver, 2},
+		"the request is lost":    {0, loseRequest, 2},
+		"the reply is lost":      {0, loseReply, 1},
+	} {
+		parallel(t, name, func(t *testing.T) {
+			x := newTrio(t, testbed.Shape{Replicas: 1})
+			app := x.Write(testbed.Workload{Slots: slotsOfA.Head(20)})
+			x.swapRoles(newWire(nil))
+			attempts := 0
+			x.swapRoles(hooked(1, isTakeover, func() fate {
+				time.Sleep(c.delay)
+				return c.fate
+			}).alsoWatching(func(r request) {
+				if isTakeover(r) {
+					attempts++
+				}
+			}))
+			equal(t, "attempts", attempts, c.attempts)
+			app.Verify()
+		})
+	}
 }
 
 func TestAFailoverThatFailsLateIsNotToBeRepeatedBlindly(t *testing.T) {

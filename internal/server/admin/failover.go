@@ -84,7 +84,7 @@ func (p *promotion) attempt(ctx context.Context, snap *topology.Snapshot, replic
 	if snap.MayMeetOldElection(replica, following) && !p.mustElect {
 		err := p.handOver(ctx, replica, primary)
 		if p.mustElect = errors.Is(err, errCannotHandOver); !p.mustElect {
-			if errors.Is(err, errTwoPrimaries) {
+			if errors.Is(err, ErrTwoPrimaries) {
 				p.final = err
 			}
 			p.countAttempt()

@@ -24,8 +24,8 @@ const (
 var (
 	// errCannotHandOver means that the user may not send the commands, and that nothing was done.
 	errCannotHandOver = errors.New("ctl may not pause the primary, or run a script on the replica")
-	// errTwoPrimaries means that both nodes may be taking the shard's writes.
-	errTwoPrimaries = errors.New("writes that it accepts from now on will be lost")
+	// ErrTwoPrimaries means that the old primary's pause may not have lasted until it stepped down.
+	ErrTwoPrimaries = errors.New("writes that the old primary accepts in between are lost")
 )
 
 // handOver promotes a replica in the steps of a planned failover, but with no election.
@@ -39,6 +39,7 @@ func (a Admin) handOver(ctx context.Context, replica, primary *topology.Node) er
 	if err := a.catchUp(ctx, replica, primary, 3*time.Second); err != nil { // so that little is left for the pause
 		return err
 	}
+	heldUntil := time.Now().Add(longestHold)
 	now, err := heir.ScriptClock(ctx)
 	if err == nil {
 		err = old.PauseWrites(ctx, longestHold)
@@ -53,15 +54,28 @@ func (a Admin) handOver(ctx context.Context, replica, primary *topology.Node) er
 		_ = old.ResumeWrites(ctx) // the pause also ends by itself
 		return err
 	}
-	switch err := heir.TakeoverBefore(ctx, now+topology.UnixMilli(latestTakeover.Milliseconds())); {
-	case node.IsReply(err):
+	deadline := now + topology.UnixMilli(latestTakeover.Milliseconds())
+	err = heir.TakeoverBefore(ctx, deadline)
+	if err != nil && (node.IsReply(err) || a.neverTookOver(ctx, replica, deadline)) {
 		_ = old.ResumeWrites(ctx)
 		return err
-	case err != nil: // it may have taken over, so only stepping down may end the pause early
-		_ = a.releaseOnceReplaced(ctx, primary, longestHold)
-		return err
 	}
-	return a.holdUntilReplaced(ctx, replica, primary)
+	return a.holdUntilReplaced(ctx, replica, primary, heldUntil)
+}
+
+// neverTookOver follows a lost reply. It is true once the node is seen as a replica past the deadline.
+func (a Admin) neverTookOver(ctx context.Context, replica *topology.Node, deadline topology.UnixMilli) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*latestTakeover)
+	defer cancel()
+	var vitals topology.Vitals
+	err := wait.Poll(ctx, 2*latestTakeover, func() (err error) {
+		vitals, err = a.Cluster.To(replica).Vitals(ctx)
+		if err == nil && !vitals.Replication.IsPrimary && vitals.Clock <= deadline {
+			return errors.New("the request can still run")
+		}
+		return err
+	})
+	return err == nil && !vitals.Replication.IsPrimary
 }
 
 // catchUp returns once the replica has every write, and every epoch, that its primary had at the call.
@@ -87,27 +101,30 @@ func (a Admin) catchUp(ctx context.Context, replica, primary *topology.Node, lim
 			return fmt.Errorf("%s does not have all the writes of %s", replica, primary)
 		}
 		own, err := heir.Epochs(ctx)
-		if err == nil && own.Highest < theirs.Own {
+		if err == nil && own.Highest < theirs.Highest {
 			return fmt.Errorf("%s has not learned the epoch of %s", replica, primary)
 		}
 		return err
 	})
 }
 
-// holdUntilReplaced keeps the old primary paused for as long as it has not heard of its heir.
-func (a Admin) holdUntilReplaced(ctx context.Context, heir, old *topology.Node) error {
+// holdUntilReplaced keeps the old primary paused for as long as it has not heard of its heir, and
+// fails if the pause may have had a gap.
+func (a Admin) holdUntilReplaced(ctx context.Context, heir, old *topology.Node, heldUntil time.Time) error {
 	const betweenGreetings = 200 * time.Millisecond
-	err := wait.Poll(ctx, a.Wait, func() error {
+	err := wait.Poll(ctx, min(a.Wait, 2*longestHold), func() error {
 		err := a.releaseOnceReplaced(ctx, old, betweenGreetings)
-		if err != nil {
-			_ = a.Cluster.To(old).PauseWrites(ctx, longestHold) // the next look shows whether these helped
-			_ = a.Cluster.To(heir).Meet(ctx, old)
+		if sent := time.Now(); err != nil {
+			if a.Cluster.To(old).PauseWrites(ctx, longestHold) == nil && time.Now().Before(heldUntil) {
+				heldUntil = sent.Add(longestHold)
+			}
+			_ = a.Cluster.To(heir).Meet(ctx, old) // the next look shows whether it helped
 		}
 		return err
 	})
-	if err != nil {
-		return failure.Incomplete.Errorf("%s has taken over, but %s has not stepped down, so %w", heir, old, errTwoPrimaries).
-			Next("stop the old primary, or mend its cluster bus")
+	if err != nil || time.Now().After(heldUntil) {
+		return failure.Incomplete.Errorf("%s was told to take over, and %s was not seen to step down while it was paused; %w", heir, old, ErrTwoPrimaries).
+			Next("if both are primaries, stop the old one; then have the application check its latest writes")
 	}
 	return nil
 }

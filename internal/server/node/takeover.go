@@ -31,5 +31,7 @@ func (c *Conn) ScriptClock(ctx context.Context) (topology.UnixMilli, error) {
 func (c *Conn) TakeoverBefore(ctx context.Context, deadline topology.UnixMilli) error {
 	const script = readClock + `if now > tonumber(ARGV[1]) then return redis.error_reply('ERR the request to take over came too late') end
 return redis.call('CLUSTER', 'FAILOVER', 'TAKEOVER')`
+	ctx, cancel := context.WithTimeout(ctx, c.pool.ConnectTimeout) // the caller has writes on hold
+	defer cancel()
 	return c.do(ctx, "EVAL", script, 0, uint64(deadline)).Err()
 }

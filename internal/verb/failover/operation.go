@@ -2,10 +2,12 @@ package failover
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ctl/ctl/internal/model/failure"
 	"github.com/ctl/ctl/internal/model/topology"
 	"github.com/ctl/ctl/internal/operation"
+	"github.com/ctl/ctl/internal/server/admin"
 	"github.com/ctl/ctl/internal/server/discover"
 )
 
@@ -40,7 +42,7 @@ func Operation(names []string, place string) operation.Once {
 // Run does not advise a second run for one shard, which after a late failure would undo the first.
 func (p *Promotion) Run(ctx context.Context, s *operation.Session) (bool, error) {
 	changed, err := p.Steps.Run(ctx, s)
-	if err == nil || p.Evacuation {
+	if err == nil || p.Evacuation || errors.Is(err, admin.ErrTwoPrimaries) {
 		return changed, err
 	}
 	return changed, failure.Incomplete.Errorf("%w", err).
