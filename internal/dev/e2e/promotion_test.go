@@ -72,6 +72,7 @@ func TestADisturbedHandoverLosesNoWrite(t *testing.T) {
 			x := newTrio(t, testbed.Shape{Replicas: 1})
 			app := x.Write(testbed.Workload{Slots: slotsOfA.Head(20)})
 			x.swapRoles(newWire(nil))
+			x.swapRoles(newWire(nil))
 			attempts := 0
 			x.swapRoles(hooked(1, isTakeover, func() fate {
 				time.Sleep(c.delay)
@@ -94,4 +95,24 @@ func TestAFailoverThatFailsLateIsNotToBeRepeatedBlindly(t *testing.T) {
 	x.a.Do("CONFIG", "SET", "masterauth", "wrong") // so that it cannot follow its heir
 	ctl(t, "failover", x.c.Addr(), x.a.ID(), "--yes", "--wait", "5s").exits(1, "swap the roles back", "ctl info").lacks("run the same command again")
 	equal(t, "the owner", x.OwnerOf(1), heir)
+}
+
+// On Redis 6.2 it comes back with its primary's epoch, under which a takeover would not win.
+func TestARestartedReplicaIsPromotedAfterOtherFailovers(t *testing.T) {
+	t.Parallel()
+	x := newTrio(t, testbed.Shape{Config: testbed.Config{NodeTimeout: quickFailover}, Replicas: 2})
+	app := x.Write(testbed.Workload{Slots: slotsOfA.Head(20)})
+	first, second := x.Servers[3], x.Servers[6]
+	promote := func(heir *testbed.Server) {
+		ctl(t, "failover", x.c.Addr(), heir.ID(), "--yes").exits(0)
+		equal(t, "the owner", x.OwnerOf(1), heir)
+	}
+	promote(first)
+	promote(x.a)
+	second.Do("CLUSTER", "SAVECONFIG")
+	second.Kill()
+	second.Start()
+	x.Settle()
+	promote(second)
+	app.Verify()
 }

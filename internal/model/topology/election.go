@@ -22,11 +22,12 @@ func (n *Node) MayHoldOldVotes(following time.Duration) bool {
 	return n.HasStood && n.Server.RemembersElections() && following < n.ElectionMemory()
 }
 
-// MayMeetOldElection also counts the elections of the shard's other members, which the voters remember.
+// MayMeetOldElection also counts the voters' memory. They refuse for a while to replace one primary
+// a second time, which can only come up after it and another member have both stood.
 func (s *Snapshot) MayMeetOldElection(replica *Node, following time.Duration) bool {
 	if !replica.Server.RemembersElections() || following >= replica.ElectionMemory() {
 		return false
 	}
 	hasStood := func(n *Node) bool { return n.HasStood && (n.ID == replica.Primary || n.Primary == replica.Primary) }
-	return len(s.Where(hasStood)) > 0
+	return replica.HasStood || len(s.Where(hasStood)) > 1
 }

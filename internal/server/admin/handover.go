@@ -22,8 +22,8 @@ const (
 )
 
 var (
-	// errCannotHandOver means that the user may not send the commands, and that nothing was done.
-	errCannotHandOver = errors.New("ctl may not pause the primary, or run a script on the replica")
+	// errCannotHandOver means that only an election will do, and that no role has changed.
+	errCannotHandOver = errors.New("ctl may not pause the primary, or the replica will not take over without a vote")
 	// ErrTwoPrimaries means that the old primary's pause may not have lasted until it stepped down.
 	ErrTwoPrimaries = errors.New("writes that the old primary accepts in between are lost")
 )
@@ -32,11 +32,11 @@ var (
 //
 // No write is lost, because the primary holds its writes from before its offset is read until it has
 // stepped down, and the replica takes over only with that offset, and only early in the pause. Its
-// claim wins, because it takes an epoch above all that the primary has seen.
+// claim wins, because it takes over only with an epoch above the primary's.
 func (a Admin) handOver(ctx context.Context, replica, primary *topology.Node) error {
 	ctx = context.WithoutCancel(ctx) // a signal must not leave the writes held; every wait is bounded
 	old, heir := a.Cluster.To(primary), a.Cluster.To(replica)
-	if err := a.catchUp(ctx, replica, primary, 3*time.Second); err != nil { // so that little is left for the pause
+	if _, err := a.catchUp(ctx, replica, primary, 3*time.Second); err != nil { // so that little is left for the pause
 		return err
 	}
 	heldUntil := time.Now().Add(longestHold)
@@ -47,17 +47,21 @@ func (a Admin) handOver(ctx context.Context, replica, primary *topology.Node) er
 	if node.IsUnavailable(err) {
 		return errCannotHandOver
 	}
+	var rival topology.Epoch
 	if err == nil {
-		err = a.catchUp(ctx, replica, primary, longestCatchUp)
+		rival, err = a.catchUp(ctx, replica, primary, longestCatchUp)
 	}
 	if err != nil {
 		_ = old.ResumeWrites(ctx) // the pause also ends by itself
 		return err
 	}
 	deadline := now + topology.UnixMilli(latestTakeover.Milliseconds())
-	err = heir.TakeoverBefore(ctx, deadline)
+	err = heir.TakeoverBefore(ctx, deadline, rival)
 	if err != nil && (node.IsReply(err) || a.neverTookOver(ctx, replica, deadline)) {
 		_ = old.ResumeWrites(ctx)
+		if node.IsTakeoverRefused(err) {
+			return errCannotHandOver
+		}
 		return err
 	}
 	return a.holdUntilReplaced(ctx, replica, primary, heldUntil)
@@ -79,19 +83,20 @@ func (a Admin) neverTookOver(ctx context.Context, replica *topology.Node, deadli
 }
 
 // catchUp returns once the replica has every write, and every epoch, that its primary had at the call.
-func (a Admin) catchUp(ctx context.Context, replica, primary *topology.Node, limit time.Duration) error {
+// It gives the primary's own epoch.
+func (a Admin) catchUp(ctx context.Context, replica, primary *topology.Node, limit time.Duration) (topology.Epoch, error) {
 	old, heir := a.Cluster.To(primary), a.Cluster.To(replica)
 	goal, err := old.Stream(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	theirs, err := old.Epochs(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*limit) // for a replica that does not answer
 	defer cancel()
-	return wait.Poll(ctx, limit, func() error {
+	return theirs.Own, wait.Poll(ctx, limit, func() error {
 		stream, err := heir.Stream(ctx)
 		if err != nil {
 			return err

@@ -27,11 +27,20 @@ func (c *Conn) ScriptClock(ctx context.Context) (topology.UnixMilli, error) {
 	return topology.UnixMilli(now), err
 }
 
-// TakeoverBefore is Takeover, unless the request comes too late, as to a node that was frozen.
-func (c *Conn) TakeoverBefore(ctx context.Context, deadline topology.UnixMilli) error {
-	const script = readClock + `if now > tonumber(ARGV[1]) then return redis.error_reply('ERR the request to take over came too late') end
+// TakeoverBefore is Takeover, unless the request comes too late, as to a node that was frozen, or the
+// node's claim would not beat the rival epoch. A Redis 6.2 replica that has restarted has its primary's
+// epoch for its own, and a node that has the highest cannot raise it.
+func (c *Conn) TakeoverBefore(ctx context.Context, deadline topology.UnixMilli, rival topology.Epoch) error {
+	const script = readClock + `if now > tonumber(ARGV[1]) then return redis.error_reply('` + tooLate + `') end
+local epoch = tonumber(string.match(redis.call('CLUSTER', 'BUMPEPOCH').ok, '%d+'))
+if epoch <= tonumber(ARGV[2]) then return redis.error_reply('ERR it cannot raise its epoch') end
 return redis.call('CLUSTER', 'FAILOVER', 'TAKEOVER')`
 	ctx, cancel := context.WithTimeout(ctx, c.pool.ConnectTimeout) // the caller has writes on hold
 	defer cancel()
-	return c.do(ctx, "EVAL", script, 0, uint64(deadline)).Err()
+	return c.do(ctx, "EVAL", script, 0, uint64(deadline), uint64(rival)).Err()
 }
+
+const tooLate = "ERR the request to take over came too late"
+
+// IsTakeoverRefused reports whether TakeoverBefore did nothing, and would do nothing again.
+func IsTakeoverRefused(err error) bool { return IsReply(err) && !replyIs(err, tooLate) }
