@@ -55,7 +55,7 @@ func (p *promotion) await(ctx context.Context, replica, primary topology.NodeID)
 		n, old := snap.Node(replica), snap.Node(primary)
 		if n != nil && old != nil && n.InSync() && canBeHeard(snap, n) && p.mayTry() {
 			if err := p.attempt(ctx, snap, n, old); p.final != nil {
-				return nil // it ends the wait
+				return nil //nolint:nilerr // it ends the wait, and Promote returns final
 			} else if err != nil {
 				return err
 			}
