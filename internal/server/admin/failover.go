@@ -44,7 +44,7 @@ type promotion struct {
 	Admin
 	began, lastAttempt time.Time
 	attempts           int
-	mustElect          bool  // the user may not hand the shard over
+	mustElect          bool  // the shard cannot be handed over
 	heldBack           bool  // it has waited for old votes to lapse, which they do within a bound
 	final              error // ends the attempts
 	inSync             []topology.NodeID

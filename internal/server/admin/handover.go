@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// longestHold is the pause of a primary that is handing over. It lasts that long only if ctl dies.
+	// longestHold is the pause of a primary that is handing over. ctl ends it as soon as it knows the outcome.
 	longestHold = 10 * time.Second
 	// latestTakeover leaves the rest of the hold for the primary to hear of its heir.
 	latestTakeover = 2 * time.Second

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/ctl/ctl/internal/model/slot"
@@ -69,7 +68,7 @@ func (c *Conn) censusOfFullNode(ctx context.Context, n *topology.Node) (counts m
 	if changes == 0 || !mayHide {
 		return counts, unexplained - changes, nil
 	}
-	notOwned := slot.Of(slices.Collect(maps.Keys(counts))...).Union(n.Marked()).Minus(n.Slots)
+	notOwned := slot.KeysOf(counts).Union(n.Marked()).Minus(n.Slots)
 	hidden, err = c.countHidden(ctx, notOwned)
 	if IsReply(err) {
 		return counts, unexplained - changes, nil
